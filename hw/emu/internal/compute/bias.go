@@ -93,6 +93,9 @@ func (wk *worker) interruptedTurn(g *group, s *slot, budget int64) {
 	if wk.stepper == nil {
 		wk.stepper = interp.New()
 	}
+	if wk.native != nil {
+		wk.native.Bind(s.Env)
+	}
 	w, stop := &g.whim, wave.Running
 	for ; stop == wave.Running; w.interrupted-- {
 		if w.interrupted <= 0 {

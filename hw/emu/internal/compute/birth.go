@@ -37,9 +37,9 @@ type workitemIDs struct {
 }
 
 type waveIDs struct {
-	rows     []uint32
-	exec     uint64
-	isLinear bool
+	rows      []uint32
+	exec      uint64
+	isRegular bool // as the dispatch's pattern says, if it has one
 }
 
 const (
@@ -47,6 +47,9 @@ const (
 
 	// preloadPrologue is the code that loads arguments on firmware that cannot preload them.
 	preloadPrologue = 256
+
+	packedIDBits = 10
+	minLine      = 8 // lanes, which is the JIT's narrowest vector
 )
 
 func (d *Dispatch) prepareBirth() *hw.Fault {
@@ -69,9 +72,7 @@ func (d *Dispatch) prepareBirth() *hw.Fault {
 		}
 	}
 
-	if block := d.launch.Block; int(block[0])%d.env.Lanes == 0 || block[1]*block[2] == 1 {
-		d.env.LinearIDs = uint8(b.idRows)
-	}
+	d.env.IDs = d.idPattern()
 	full := true
 	for cut := range b.ids {
 		full = full && b.ids[cut].items%d.env.Lanes == 0
@@ -186,6 +187,25 @@ func (d *Dispatch) placeSystemSGPRs() (given wave.SGPRSet) {
 	return given
 }
 
+func (d *Dispatch) idPattern() wave.IDs {
+	block, lanes := d.launch.Block, d.env.Lanes
+	ids, width := wave.IDs{Rows: uint8(d.birth.idRows), Width: uint8(lanes)}, int(block[0])
+	if width%lanes == 0 || block[1]*block[2] == 1 {
+		return ids
+	}
+	if width < minLine || lanes%width != 0 || int(block[1])%(lanes/width) != 0 {
+		return wave.IDs{}
+	}
+	switch ids.Width = uint8(width); {
+	case d.launch.Descriptor.WorkitemDims() == 1:
+	case d.env.Target.PackedIDs:
+		ids.Pitches[0] = 1 << packedIDBits
+	default:
+		ids.Pitches[1] = 1
+	}
+	return ids
+}
+
 // blockShape is the size of the workgroups that are cut short in the dimensions of the given bits.
 func (d *Dispatch) blockShape(cut int) (shape [3]uint32, exists bool) {
 	for dim := range shape {
@@ -217,7 +237,7 @@ func (d *Dispatch) workitemIDs(shape [3]uint32, isWhole bool) workitemIDs {
 		for lane := range active {
 			for dim := range dims {
 				if d.env.Target.PackedIDs {
-					out[lane] |= id[dim] << (10 * dim)
+					out[lane] |= id[dim] << (packedIDBits * dim)
 				} else {
 					out[dim*lanes+lane] = id[dim]
 				}
@@ -232,9 +252,9 @@ func (d *Dispatch) workitemIDs(shape [3]uint32, isWhole bool) workitemIDs {
 	return ids
 }
 
-// startWave puts a slot of a workgroup's frame into the state of a new wave, and reports whether that is one
-// that [wave.Env.LinearIDs] speaks of. A short wave takes little longer to run, so every instruction here counts.
-func (g *group) startWave(w *wave.Wave, index int, e engine) (isLinear bool) {
+// startWave puts a slot of a workgroup's frame into the state of a new wave, but for the rows of its ids, which it
+// returns. A short wave takes little longer to run, so every instruction here counts.
+func (g *group) startWave(w *wave.Wave, index int, e engine) *waveIDs {
 	f := g.frame
 	b, ids := &g.dispatch.birth, &f.ids.waves[index]
 	w.PC, w.Mode, w.SCC, w.Arrival, w.Ticket = b.pc, b.mode, 0, wave.Arrival{}, 0
@@ -253,8 +273,7 @@ func (g *group) startWave(w *wave.Wave, index int, e engine) (isLinear bool) {
 			w.SGPR[r] = g.id[dim]
 		}
 	}
-	e.CopyRows(w.VGPR, ids.rows)
-	return ids.isLinear
+	return ids
 }
 
 func (g *group) giveOtherRegisters(w *wave.Wave, index int, e engine) {

@@ -79,17 +79,18 @@ func (wk *worker) pass(g *group) {
 	}
 	for i := 0; i < f.used && g.fault == nil; i++ {
 		if s := &f.slots[rotate(i, first, f.used)]; s.stop == wave.Running {
-			wk.turn(g, s, budget, false)
+			wk.turn(g, s, budget, nil)
 		}
 	}
 	for ; f.started < f.waves && g.fault == nil; f.started++ {
 		s := &f.slots[f.used]
-		isLinear := g.startWave(&s.Wave, rotate(f.started, first, f.waves), wk.engine)
+		ids := g.startWave(&s.Wave, rotate(f.started, first, f.waves), wk.engine)
+		wk.engine.CopyRows(s.VGPR, ids.rows)
 		if g.stats.Waves++; g.observer != nil {
 			s.Observer, s.Thread = g.observer, wk.index
 			g.observer.Started(&s.Wave)
 		}
-		if wk.turn(g, s, budget, isLinear); s.stop != wave.Ended {
+		if wk.turn(g, s, budget, ids); s.stop != wave.Ended {
 			f.used++
 		}
 	}
@@ -105,20 +106,23 @@ func (wk *worker) plainPass(g *group) {
 	}
 	for i := 0; g.fault == nil && (i < f.used || f.started < f.waves); i++ {
 		s := &f.slots[i]
-		isNew, isLinear := i == f.used, false
-		if isNew {
-			isLinear = g.startWave(&s.Wave, f.started, wk.engine)
-			f.started++
-			g.stats.Waves++
-		} else if s.stop != wave.Running && s.stop != released {
+		isNew := i == f.used
+		if !isNew && s.stop != wave.Running && s.stop != released {
 			continue
 		}
-		s.Budget = budget
 		var stop wave.Stop
-		if isLinear {
-			stop = wk.native.Start(&s.Wave)
-		} else {
+		if s.Budget = budget; !isNew {
 			stop = wk.native.RunBound(&s.Wave)
+		} else {
+			ids := g.startWave(&s.Wave, f.started, wk.engine)
+			f.started++
+			g.stats.Waves++
+			if ids.isRegular {
+				stop = wk.native.Start(&s.Wave, ids.rows)
+			} else {
+				wk.native.CopyRows(s.VGPR, ids.rows)
+				stop = wk.native.RunBound(&s.Wave)
+			}
 		}
 		spent += budget - s.Budget
 		switch s.stop = stop; stop {
@@ -152,15 +156,15 @@ func rotate(i, by, n int) int {
 	return (i + by) % n
 }
 
-// turn is told whether the wave is new, with linear ids.
-func (wk *worker) turn(g *group, s *slot, budget int64, opens bool) {
+// turn is given the ids of a new wave.
+func (wk *worker) turn(g *group, s *slot, budget int64, ids *waveIDs) {
 	s.Budget, s.Thread = budget, wk.index
 	if wk.pool.bias != nil && wk.whimsicalTurn(g, s, budget) {
 		return
 	}
 	var stop wave.Stop
-	if opens && wk.native != nil {
-		stop = wk.native.Start(&s.Wave)
+	if ids != nil && ids.isRegular && wk.native != nil {
+		stop = wk.native.Start(&s.Wave, ids.rows)
 	} else {
 		stop = wk.engine.Run(&s.Wave)
 	}

@@ -66,8 +66,8 @@ type point struct {
 	mode wave.Mode
 	// commits marks the code that executes the ordered instruction at pc, and only that.
 	commits bool
-	// idRows marks the opening of the kernel at pc, for waves with so many rows of ids.
-	idRows uint8
+	// ids marks the lockstep code of the kernel at pc, for new waves that have them.
+	ids wave.IDs
 }
 
 type entryKey struct {
@@ -124,7 +124,7 @@ func (c *Compiler) compile(env *wave.Env, at point) error {
 	defer f.forget()
 	f.findLiveness()
 	u := &unit{serial: c.serial, source: f.source}
-	code, opening := c.lowerer.lowerUnit(f, u)
+	code, lockstep := c.lowerer.lowerUnit(f, u)
 	if err := u.install(code); err != nil {
 		return err
 	}
@@ -142,8 +142,8 @@ func (c *Compiler) compile(env *wave.Env, at point) error {
 			register(b.insts[0].point, b.label, b.liveIn)
 		}
 	}
-	if at.idRows > 0 {
-		register(at, opening, f.insts[0].block.liveIn)
+	if at.ids.Rows > 0 {
+		register(at, lockstep, f.insts[0].block.liveIn)
 	}
 	return nil
 }

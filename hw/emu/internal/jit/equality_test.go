@@ -80,7 +80,7 @@ func TestEnginesAgree(t *testing.T) {
 					b.try(b.randomProgram(random))
 				}
 				for i := 0; i < *programsFlag && !t.Failed(); i++ {
-					b.try(b.randomOpening(random))
+					b.try(b.randomLockstep(random))
 				}
 				assert.Less(t, b.thread.Interpreted(), b.executed/2, "too little ran as native code to prove much")
 			})
@@ -112,13 +112,13 @@ func FuzzMachineCode(f *testing.F) {
 		benches = append(benches, b)
 		for range 5 {
 			f.Add(uint8(i), random.Uint64(), b.assemble(b.randomProgram(random)))
-			f.Add(uint8(i), 2*random.Uint64(), b.assemble(b.randomOpening(random)))
+			f.Add(uint8(i), 2*random.Uint64(), b.assemble(b.randomLockstep(random)))
 		}
 	}
 	f.Fuzz(func(t *testing.T, layout uint8, state uint64, code []byte) {
 		b := benches[int(layout)%len(benches)]
 		b.t = t
-		assert.Empty(t, b.difference(program{steps: []step{{code: code[:len(code)&^3]}}, observed: 0xff, state: state, opens: state%2 == 0}))
+		assert.Empty(t, b.difference(program{steps: []step{{code: code[:len(code)&^3]}}, observed: 0xff, state: state, isNew: state%2 == 0}))
 	})
 }
 
@@ -127,7 +127,7 @@ type program struct {
 	steps    []step
 	observed uint8
 	state    uint64 // the seed of registers and memory
-	opens    bool   // the wave is new, and its ids lie in a row
+	isNew    bool   // the wave is, and its ids are ramps
 }
 
 type step struct {
@@ -225,14 +225,14 @@ func (b *bench) difference(p program) string {
 	code := b.assemble(p)
 	start, want, got := &b.worlds[0], &b.worlds[1], &b.worlds[2]
 	start.randomize(b.layout, p.state, len(code))
-	if p.opens {
+	if p.isNew {
 		start.makeNew(p.state)
 	}
 	want.copyOf(b.t, start, code)
 	got.copyOf(b.t, start, code)
 	reference := interp.New()
 	finished := want.run(reference, reference.Step)
-	got.run(&starter{b.thread, p.opens}, b.thread.Commit)
+	got.run(&starter{b.thread, p.isNew}, b.thread.Commit)
 	b.executed += uint64(len(p.steps))
 
 	differs := func(what string, want, got []byte) string {

@@ -20,7 +20,7 @@ type flow struct {
 	env    *wave.Env
 	blocks []*block // in order of address
 	source source
-	idRows int // for its opening; zero for none
+	ids    wave.IDs // for its lockstep code; zero for none
 
 	insts   []inst
 	index   pointIndex
@@ -53,6 +53,7 @@ type block struct {
 	queued       bool // for the liveness analysis
 	liveIn       liveSet
 	label        ir.Label
+	versions     []*version
 }
 
 // An edge is an entry in a block's list of predecessors.
@@ -91,7 +92,7 @@ func (f *flow) reindex() {
 // explore replaces the flow with the one that starts at a point.
 func (f *flow) explore(env *wave.Env, start point) {
 	f.forget()
-	f.env, f.idRows, start.idRows = env, int(start.idRows), 0
+	f.env, f.ids, start.ids = env, start.ids, wave.IDs{}
 	f.reindex()
 	for f.follow(start); len(f.pending) > 0; {
 		from := f.pending[len(f.pending)-1]
@@ -138,8 +139,8 @@ func (f *flow) follow(at point) (first int32) {
 		if !in.fallsThrough() {
 			return first
 		}
-		// An opening is left between blocks.
-		mayLeave := f.idRows > 0 && len(f.insts) <= maxOpening && (len(f.insts) == maxOpening || changesExec(&in.Inst, &f.env.Layout))
+		// Lockstep is left between blocks.
+		mayLeave := f.ids.Rows > 0 && len(f.insts) <= maxLockstep && (len(f.insts) == maxLockstep || changesExec(&in.Inst, &f.env.Layout))
 		at, leads, previous = in.next, in.route.endsBlock() || mayLeave, in
 	}
 }

@@ -14,8 +14,8 @@ type frame struct {
 	ir.WorkArea
 	rows      [numTempRows * 64]uint32
 	laneIndex [64]uint32
-	laneBytes [64]uint32           // four times that
-	leads     [wave.MaxRows]uint32 // the first lanes of an opening's ramps
+	laneBytes [64]uint32 // four times that
+	leads     [wave.MaxRows]lead
 	masks     [numMaskWords]uint64 // copies of the lane masks that a loop reads
 	doubt     uint64               // lanes that need the interpreter
 	words     [3]uint64            // for atomics
@@ -39,6 +39,9 @@ const (
 	maxWaves     = 32 // in a workgroup
 )
 
+// A lead is the parts of a row's ramp that are not literals.
+type lead struct{ first, pitch uint32 }
+
 // A target caches the code for a point, for jumps through a register and for the start of a turn.
 type target struct {
 	pc      hw.Addr
@@ -59,9 +62,9 @@ func (p point) tag() uint64 {
 // writing. An empty one lets nothing through.
 type window struct {
 	start hw.Addr
+	end   hw.Addr
 	size  uint64
 	bias  uintptr // from a guest address to the host's
-	_     uint64
 }
 
 // The offsets that are built into code.
@@ -96,7 +99,8 @@ func sgprAt(r isa.Reg) int32 { return sgprOffset + 4*int32(r) }
 // fields are the places that most instructions name, as expressions that a lowerer makes once.
 type fields struct {
 	sgprs   [isa.NumSGPRs][2]*ir.Expr // alone, and with the next
-	windows [numWindows]struct{ start, size, bias *ir.Expr }
+	windows [numWindows]windowFields
+	leads   [wave.MaxRows]struct{ first, pitch *ir.Expr }
 	surveys [ir.NumSurveys]struct{ anchor, lowest, span *ir.Expr }
 }
 
@@ -108,16 +112,19 @@ func (f *fields) sgprField(r isa.Reg, dwords uint8) *ir.Expr {
 	return *field
 }
 
-func (f *fields) windowFields(index uint16) (start, size, bias *ir.Expr) {
+type windowFields struct{ start, end, size, bias *ir.Expr }
+
+func (f *fields) windowAt(index uint16) *windowFields {
 	known := &f.windows[index]
 	if known.start == nil {
 		var w window
 		field := func(offset uintptr) *ir.Expr {
 			return ir.Frame.Field(windowsOffset+int32(uintptr(index)*unsafe.Sizeof(w)+offset), 8)
 		}
-		known.start, known.size, known.bias = field(unsafe.Offsetof(w.start)), field(unsafe.Offsetof(w.size)), field(unsafe.Offsetof(w.bias))
+		known.start, known.end = field(unsafe.Offsetof(w.start)), field(unsafe.Offsetof(w.end))
+		known.size, known.bias = field(unsafe.Offsetof(w.size)), field(unsafe.Offsetof(w.bias))
 	}
-	return known.start, known.size, known.bias
+	return known
 }
 
 func (f *fields) surveyFields(index int) (anchor, lowest, span *ir.Expr) {
@@ -130,15 +137,20 @@ func (f *fields) surveyFields(index int) (anchor, lowest, span *ir.Expr) {
 	return known.anchor, known.lowest, known.span
 }
 
-func leadOf(row int) *ir.Expr {
-	return ir.Frame.Field(int32(unsafe.Offsetof(frame{}.leads))+4*int32(row), 4)
+func (f *fields) leadOf(row int) (first, pitch *ir.Expr) {
+	known := &f.leads[row]
+	if known.first == nil {
+		at := int32(unsafe.Offsetof(frame{}.leads)) + int32(row)*int32(unsafe.Sizeof(lead{}))
+		known.first, known.pitch = ir.Frame.Field(at, 4), ir.Frame.Field(at+int32(unsafe.Offsetof(lead{}.pitch)), 4)
+	}
+	return known.first, known.pitch
 }
 
 // trailOf is the start of the running wave's trail, for the instructions that use a window.
 func trailOf(window uint16) *ir.Expr {
 	first := unsafe.Offsetof(frame{}.trails) + uintptr(window%numTrails)*unsafe.Sizeof(frame{}.trails[0])
 	index := ir.Wave.Field(waveIndexOffset, 1).And(ir.Int(maxWaves - 1))
-	return ir.Frame.Indexed(int32(first), index.Shl(ir.Int(1)), 8, 8) // a trail is two words
+	return ir.Frame.Indexed(int32(first), index.Shl(ir.Int(2)), 8, 8) // a trail is four words
 }
 
 func surveyOffsets(index int) ir.Row {

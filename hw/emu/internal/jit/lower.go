@@ -34,7 +34,7 @@ type lowerer struct {
 	stretch   stretch
 	parts     [2]lanewise // of the current instruction
 	surveys   surveyCache
-	opening   opening
+	lockstep  lockstep
 }
 
 // A coldPath is out of line. It has code of its own, or an exit, or one and then the other.
@@ -50,8 +50,8 @@ type resume struct {
 	resume, retry ir.Label
 }
 
-// lowerUnit also gives the label of the opening, if the flow has one.
-func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, opening ir.Label) {
+// lowerUnit also gives the label of the lockstep code, if the flow has any.
+func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 	l.layout, l.hooks, l.unit = &f.env.Layout, f.env.Hooks, u
 	l.stack = hasStack(f.env)
 	l.cold, l.resumes, u.exits, l.decoded = l.cold[:0], l.resumes[:0], l.exits[:0], nil
@@ -59,8 +59,8 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, opening ir.Label) {
 	for _, b := range f.blocks {
 		b.label = l.out.NewLabel()
 	}
-	if f.idRows > 0 {
-		opening = l.lowerOpening(f.insts[0].block, f.idRows)
+	if f.ids.Rows > 0 {
+		lockstep = l.lowerLockstep(f.insts[0].block, f.ids)
 	}
 	for i, b := range f.blocks {
 		var following *block
@@ -86,7 +86,7 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, opening ir.Label) {
 	l.exits, u.exits = u.exits, slices.Clone(u.exits)
 	clear(l.cold)
 	l.unit, l.block, l.in = nil, nil, nil
-	return code, opening
+	return code, lockstep
 }
 
 // lowerBody emits a block, but for an instruction that ends it.
@@ -99,7 +99,9 @@ func (l *lowerer) lowerBody(b *block) {
 		l.live[i].before(&b.insts[i], l.layout)
 	}
 	l.constants, l.surveys = scalarConstants{}, surveyCache{}
-	l.stretch.reset()
+	if l.stretch.reset(); b.predecessors == nil {
+		l.constants.pairs = allLive.sgprs
+	}
 
 	budget := ir.Wave.Field(budgetOffset, 8)
 	l.out.Assign(budget.Set(budget.Sub(ir.Int(len(b.insts)))))
@@ -115,8 +117,8 @@ func (l *lowerer) lowerBody(b *block) {
 				l.out.Assign(signals.Set(signals.Add(ir.Int(1))))
 			}
 		case straightRoute:
-			if l.opening.on {
-				l.lowerInOpening()
+			if l.lockstep.on {
+				l.lowerInLockstep()
 			} else {
 				l.lowerStraight()
 			}
@@ -198,7 +200,7 @@ func (l *lowerer) assistCode(kind exitKind, back, retry ir.Label, window uint16)
 	l.resumes = append(l.resumes, resume{len(l.unit.exits), back, retry})
 	x := exit{kind: kind, pc: l.in.pc, inst: &l.decoded[len(l.decoded)-1], refund: int32(len(l.block.insts) - l.index), window: window}
 	if l.in.Unit != isa.ScalarMemory { // which needs no row, and may come in the middle of a stretch
-		x.ramps = l.opening.unstored()
+		x.ramps = l.lockstep.unstored()
 	}
 	return l.exitCode(x)
 }

@@ -31,21 +31,16 @@ func (l *lowerer) survey(of ir.Addresses, row int) int {
 			return i
 		}
 	}
-	index := c.claim(of, row)
-	l.out.Survey(index, of)
-	return index
-}
-
-func (c *surveyCache) claim(of ir.Addresses, row int) int {
 	index := c.next
 	c.of[index], c.rows[index], c.next = of, row, (index+1)%ir.NumSurveys
+	l.out.Survey(index, of)
 	return index
 }
 
 // reach is what a survey of the instruction's vector address says.
 func (t *transfer) reach(survey int) (anchor, lowest, span *ir.Expr) {
 	if t.isRamp {
-		return t.ramp.first, t.ramp.first, ir.Int(t.ramp.stride * uint64(t.layout.Lanes-1))
+		return t.ramp.first, t.ramp.first, t.spanOf(t.ramp)
 	}
 	return t.surveyFields(survey)
 }
@@ -70,7 +65,7 @@ func (l *lowerer) translate(a access) (window uint16) {
 	window = (2*l.windows[kind] + uint16(kind)) % numWindows
 	l.windows[kind]++
 
-	retry, lowest, offset := l.out.NewLabel(), ir.TempA.Expr(), ir.TempB.Expr()
+	retry, lowest := l.out.NewLabel(), ir.TempA.Expr()
 	code := l.assistCode(missExit, a.done, retry, window)
 	miss := l.coldPath(func() {
 		if a.elsewhere != nil {
@@ -78,22 +73,26 @@ func (l *lowerer) translate(a access) (window uint16) {
 		}
 		l.out.Assign(ir.Frame.Field(missedOffset, 8).Set(lowest))
 	}, code)
-	start, size, bias := l.windowFields(window)
+	w := l.windowAt(window)
 	l.out.Bind(retry)
 	l.out.Assign(lowest.Set(a.lowest))
-	l.out.Assign(offset.Set(lowest.Sub(start)))
-	l.checkRange(offset, a.extent, size, miss)
+	l.checkBetween(lowest, a.extent, w.start, w.end, miss)
 	if a.anchor == nil {
 		a.anchor = lowest
 	}
-	l.out.Assign(ir.Host.Expr().Set(a.anchor.Add(bias)))
+	l.out.Assign(ir.Host.Expr().Set(a.anchor.Add(w.bias)))
 	return window
 }
 
 // checkRange jumps unless extent bytes at offset lie within size.
 func (l *lowerer) checkRange(offset, extent, size *ir.Expr, outside ir.Label) {
-	l.out.JumpIf(offset.Compare(ir.NotBelow, size), outside)
-	l.out.JumpIf(size.Compare(ir.Below, offset.Add(extent)), outside)
+	l.checkBetween(offset, extent, ir.Int(0), size, outside)
+}
+
+// checkBetween compares signed numbers, which cannot wrap while the extent and the limits are well below 2^63.
+func (l *lowerer) checkBetween(at, extent, start, end *ir.Expr, outside ir.Label) {
+	l.out.JumpIf(at.Compare(ir.Less, start), outside)
+	l.out.JumpIf(end.Sub(extent).Compare(ir.Less, at), outside)
 }
 
 // A transfer is a vector memory instruction being lowered.
@@ -191,7 +190,7 @@ func (t *transfer) mover() func() {
 
 // begin emits the stretch, and skips the instruction if no lane is active.
 func (t *transfer) begin() {
-	if t.flush(); !t.opening.on {
+	if t.flush(); !t.lockstep.on {
 		t.out.JumpIf(t.mask(isa.EXEC).Zero(), t.done)
 	}
 }
@@ -199,9 +198,7 @@ func (t *transfer) begin() {
 // surveyAddresses surveys the instruction's vector address.
 func (t *transfer) surveyAddresses(signed bool) int {
 	if t.isRamp {
-		index := t.surveys.claim(ir.Addresses{}, 0)
-		t.out.Describe(index, int32(t.ramp.stride))
-		return index
+		return 0 // nothing looks at it
 	}
 	o := &t.in.Src[isa.SrcAddr]
 	row := t.layout.RowOf(o)
@@ -210,13 +207,16 @@ func (t *transfer) surveyAddresses(signed bool) int {
 }
 
 func (t *transfer) move(survey int, data ir.Row, element ir.Element, displacement int32) {
-	m := ir.Move{Survey: survey, Data: data, Element: element, Displacement: displacement, Described: t.isRamp, Stride: int32(t.ramp.stride)}
+	m := ir.Move{Survey: survey, Data: data, Element: element, Displacement: displacement}
+	if t.isRamp {
+		m.Lines = t.linesOf(t.ramp)
+	}
 	if t.in.Op != isa.Load {
 		t.out.Store(m)
 		return
 	}
 	for i := range int(t.in.Dst.Dwords) {
-		m.Merge = m.Merge || !t.opening.on && data.Base == ir.Rows && t.liveAfter().inactive.Has(t.layout.RowOf(&t.in.Dst)+i)
+		m.Merge = m.Merge || !t.lockstep.on && data.Base == ir.Rows && t.liveAfter().inactive.Has(t.layout.RowOf(&t.in.Dst)+i)
 	}
 	t.out.Load(m)
 }
@@ -225,17 +225,6 @@ func (t *transfer) moveGlobal() {
 	survey := t.locateGlobal(true)
 	t.prefetch(survey)
 	t.move(survey, t.data, t.element, 0)
-}
-
-// prefetch hides the latency of a buffer too large for the host's cache. A wave is predicted by itself in a loop,
-// and otherwise by its like in the workgroup before, whose addresses are rarely a pattern that the host can see.
-func (t *transfer) prefetch(survey int) {
-	const cacheBytes = 4 << 20
-	small := t.out.NewLabel()
-	_, size, _ := t.windowFields(t.window)
-	t.out.JumpIf(size.Compare(ir.Below, ir.Int(cacheBytes)), small)
-	t.out.Prefetch(survey, trailOf(t.window))
-	t.out.Bind(small)
 }
 
 // locateGlobal points Host at the anchor of the instruction's addresses, which for a flat one may be in LDS.

@@ -15,6 +15,8 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
+const linePitch = 300
+
 var (
 	movedElements = []ir.Element{
 		{Bytes: 1}, {Bytes: 1, Signed: true}, {Bytes: 2}, {Bytes: 2, Signed: true}, {Bytes: 4}, {Bytes: 8}, {Bytes: 12}, {Bytes: 16},
@@ -34,8 +36,10 @@ func TestMovesTouchOnlyTheirLanes(t *testing.T) {
 					r.tryPatterns(ir.Move{Element: element, Merge: true}, isStore)
 					r.tryPatterns(ir.Move{Element: element}, isStore)
 					for _, stride := range movedStrides[:slices.Index(movedStrides, -1)] {
-						r.build(ir.Move{Element: element, Described: true, Stride: int32(stride)}, isStore)
-						r.try(math.MaxUint64, stride, lanes)
+						for width := 8; width <= lanes; width *= 2 {
+							r.build(ir.Move{Element: element, Lines: ir.Lines{Width: width, Stride: int32(stride), Pitch: ir.Int(linePitch)}}, isStore)
+							r.try(math.MaxUint64, stride, width)
+						}
 					}
 				}
 			}
@@ -62,8 +66,7 @@ func (r *moveRig) build(move ir.Move, isStore bool) {
 	r.move, r.isStore = move, isStore
 	r.out.Reset(ir.WaveShape{Lanes: r.lanes, ExecOffset: sgprAt(isa.EXEC)})
 	anchor, _, _ := new(fields).surveyFields(0)
-	if addresses := (ir.Row{Base: ir.Rows}); move.Described {
-		r.out.Describe(0, move.Stride)
+	if addresses := (ir.Row{Base: ir.Rows}); move.Lines.Width > 0 {
 		anchor = addresses.Lane(ir.Int(0))
 	} else {
 		r.out.Survey(0, ir.Addresses{Low: addresses})
@@ -98,7 +101,9 @@ func (r *moveRig) try(exec uint64, stride, period int) {
 	lowest, highest, start := math.MaxInt, math.MinInt, 0
 	for lane := range offsets {
 		if lane%period == 0 {
-			start = r.random.IntN(1000)
+			if start = r.random.IntN(1000); r.move.Lines.Width > 0 {
+				start = lane / period * linePitch
+			}
 		}
 		if offsets[lane] = start + lane%period*stride; exec>>lane&1 != 0 {
 			lowest, highest = min(lowest, offsets[lane]), max(highest, offsets[lane])
@@ -123,7 +128,7 @@ func (r *moveRig) try(exec uint64, stride, period int) {
 		}
 		survey := &r.thread.frame.Surveys[0]
 		if !slices.Equal(rows, r.VGPR) || string(memory) != string(r.memory) ||
-			survey.Span != uint64(highest-lowest) || !r.move.Described && survey.Lowest != uint64(lowest+shift) {
+			r.move.Lines.Width == 0 && (survey.Span != uint64(highest-lowest) || survey.Lowest != uint64(lowest+shift)) {
 			r.t.Fatalf("%+v, store %v: wrong with EXEC %#x, stride %d and period %d", r.move, r.isStore, exec, stride, period)
 		}
 	}

@@ -24,6 +24,7 @@ const (
 	offsetSGPR     isa.Reg = 34
 	descriptorSGPR isa.Reg = 40 // a raw one, then one for scratch
 	endSGPR        isa.Reg = 48
+	countSGPR      isa.Reg = 50
 )
 
 // A repertoire is encodings that a target accepts. They are found by decoding random words, so the test
@@ -37,7 +38,8 @@ type repertoire struct {
 
 	branches           []encoding
 	end, jump, observe encoding
-	shortOpcodes       map[isa.Op]uint32 // of VOP2
+	controls           map[isa.Op]encoding // whose operands are zero, but for endSGPR as a source
+	shortOpcodes       map[isa.Op]uint32   // of VOP2
 }
 
 type encoding []byte
@@ -271,7 +273,7 @@ func (g taming) memoryCost(in *isa.Inst, work func(*isa.Operand)) (cost int) {
 
 // findControl scans the opcodes of four formats for the instructions that shape a program.
 func (r *repertoire) findControl() {
-	r.shortOpcodes = make(map[isa.Op]uint32)
+	r.shortOpcodes, r.controls = make(map[isa.Op]uint32), make(map[isa.Op]encoding)
 	for op := range uint32(512) {
 		if in, ok := r.decode(words(op&63<<25, 0, 0)); ok {
 			r.shortOpcodes[in.Op] = op & 63
@@ -280,7 +282,11 @@ func (r *repertoire) findControl() {
 			words(0xbf800000 | op&127<<16), words(0xbe800000 | op&255<<8 | uint32(endSGPR)), words(0xd8000000|op<<17, laneBytesRow),
 			words(0xb0000000 | op&31<<23),
 		} {
-			switch in, ok := r.decode(e); {
+			in, ok := r.decode(e)
+			if ok && in.Unit <= isa.ScalarALU {
+				r.controls[in.Op] = e
+			}
+			switch {
 			case !ok:
 			case routeOf[in.Op] == branchRoute && op < 128, in.Op == isa.SCallB64 && op < 32:
 				r.branches = append(r.branches, e)

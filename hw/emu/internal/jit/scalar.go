@@ -12,6 +12,7 @@ type scalarConstants struct {
 	values [isa.NumSGPRs]uint32
 
 	uniformMasks wave.SGPRSet // all of their bits are equal
+	pairs        wave.SGPRSet // last written along with their neighbour
 }
 
 func (l *lowerer) scc() *ir.Expr { return ir.Wave.Field(sccOffset, 4) }
@@ -25,7 +26,12 @@ func (l *lowerer) sgpr(r isa.Reg) *ir.Expr {
 
 // sgprHalves reads a pair one register at a time, as it was probably written: a load that spans two
 // stores has to wait for both to reach the cache.
-func (l *lowerer) sgprHalves(r isa.Reg) *ir.Expr { return l.sgpr(r + 1).Shl(ir.Int(32)).Or(l.sgpr(r)) }
+func (l *lowerer) sgprHalves(r isa.Reg) *ir.Expr {
+	if l.constants.pairs.Has(r) && l.constants.pairs.Has(r+1) {
+		return l.sgprField(r, 2)
+	}
+	return l.sgpr(r + 1).Shl(ir.Int(32)).Or(l.sgpr(r))
+}
 
 // scalarSource gives an operand's bits, zero-extended, once no vector work is pending on it.
 func (l *lowerer) scalarSource(o *isa.Operand) (*ir.Expr, bool) {
@@ -85,6 +91,7 @@ func (l *lowerer) beforeScalarWrite(first isa.Reg, dwords uint8) {
 func (l *lowerer) afterScalarWrite(first isa.Reg, dwords uint8) {
 	l.constants.known.Remove(first, int(dwords))
 	l.constants.uniformMasks.Remove(first, int(dwords))
+	l.constants.pairs.Remove(first, int(dwords))
 	l.stretch.forgetScalars(first, dwords, l.maskDwords())
 }
 
@@ -196,5 +203,6 @@ func (l *lowerer) lowerScalarLoad() bool {
 	}
 	l.out.Bind(done)
 	l.afterScalarWrite(in.Dst.Reg, in.Dst.Dwords)
+	l.constants.pairs.Add(in.Dst.Reg, int(in.Dst.Dwords&^1))
 	return true
 }

@@ -38,9 +38,10 @@ type scalarCopy struct {
 
 // The most that one instruction adds to a stretch.
 const (
-	nodesPerInst = 200
-	slotsPerInst = 10
-	masksPerInst = 2
+	nodesPerInst     = 240
+	slotsPerInst     = 16
+	maskWordsPerInst = 10
+	masksPerInst     = 2
 )
 
 func (s *stretch) reset() {
@@ -104,7 +105,7 @@ func (l *lowerer) makeRoom() {
 
 func (s *stretch) isFull() bool {
 	return len(s.loop.Nodes)+nodesPerInst > ir.SpillSlots || s.slots+slotsPerInst > ir.BroadcastSlots ||
-		s.maskWords+slotsPerInst > numMaskWords || len(s.masks)+masksPerInst > ir.MaxMaskStores
+		s.maskWords+maskWordsPerInst > numMaskWords || len(s.masks)+masksPerInst > ir.MaxMaskStores
 }
 
 // flush emits the stretch, ahead of the current instruction.
@@ -124,7 +125,7 @@ func (l *lowerer) flushFor(live *liveSet) {
 		}
 	}
 	if len(s.loop.Stores)+len(s.loop.Masks) > 0 {
-		s.loop.Everywhere = s.loop.Everywhere || l.opening.on
+		s.loop.Everywhere = s.loop.Everywhere || l.lockstep.on
 		l.out.Lanes(&s.loop)
 	}
 	s.reset()
@@ -150,7 +151,7 @@ func (l *lowerer) row(row int) vec {
 	if s.written.Has(row) {
 		return l.vec(s.rows[row])
 	}
-	if r := &l.opening.rows[row]; l.opening.known.Has(row) && !r.stored {
+	if r := &l.lockstep.rows[row]; l.lockstep.known.Has(row) && !r.stored {
 		if !s.ramps.Has(row) {
 			s.ramps.Add(row, 1)
 			s.rows[row] = l.lanesOf(r.ramp).value

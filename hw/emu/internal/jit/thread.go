@@ -6,6 +6,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/amd64"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
@@ -27,7 +28,10 @@ type Thread struct {
 	filled []uint16
 	units  map[uint32]*unit // every one that frame.targets leads to
 	last   *unit
-	birth  target // the opening of the bound dispatch
+	birth  target // the lockstep code of the bound dispatch
+
+	paused  uint32 // the waves, by index, that may go on in lockstep
+	resumes [maxWaves]uintptr
 
 	// What the frame's caches are valid for.
 	env                        *wave.Env
@@ -83,64 +87,78 @@ func (t *Thread) Commit(w *wave.Wave) wave.Stop {
 
 // Run gives a wave one turn. Registers that nothing will read may be left with any value.
 func (t *Thread) Run(w *wave.Wave) wave.Stop {
-	t.Bind(w.Env)
+	t.rebind(w.Env)
 	stop := t.RunBound(w)
 	t.frame.runs.report(w)
 	return stop
 }
 
-// Bind readies the thread for the waves of a dispatch, until the end of the round.
+// Bind readies the thread for the waves of one workgroup. Until it is called again, which it must be in each round,
+// nothing else may run those that the thread has started, or change their registers.
 func (t *Thread) Bind(env *wave.Env) {
+	t.paused = 0
+	t.rebind(env)
+}
+
+func (t *Thread) rebind(env *wave.Env) {
 	if t.env != env || t.generation != env.Space.Generation() || t.codeGeneration != env.Space.CodeGeneration() {
 		t.bind(env)
 	}
 }
 
-// birthOf is where new waves start, which is the opening if they can have one.
+// birthOf is where new waves start, which is in lockstep if they can.
 func birthOf(env *wave.Env, pc hw.Addr, mode wave.Mode) point {
 	if env.Hooks&^wave.HookBounds != 0 {
 		return point{pc: pc, mode: mode}
 	}
-	return point{pc: pc, mode: mode, idRows: env.LinearIDs}
+	return point{pc: pc, mode: mode, ids: env.IDs}
 }
 
-// Start is Run, after Bind, for the first turn of a full wave whose ids are as [wave.Env.LinearIDs] says.
-func (t *Thread) Start(w *wave.Wave) wave.Stop {
+// Start is Run, after Bind, for the first turn of a full wave. Its ids, which are as [wave.Env.IDs] says, need not be in
+// its registers.
+func (t *Thread) Start(w *wave.Wave, ids []uint32) wave.Stop {
 	if t.birth.pc != w.PC {
-		if at := birthOf(w.Env, w.PC, w.Mode); at.idRows == 0 || !t.lookUp(at, &t.birth) {
+		if at := birthOf(w.Env, w.PC, w.Mode); at.ids.Rows == 0 || !t.lookUp(at, &t.birth) {
+			t.CopyRows(w.VGPR, ids)
 			return t.Run(w)
 		}
+	}
+	for row, at := 0, 0; at < len(ids); row, at = row+1, at+w.Env.Lanes {
+		t.frame.leads[row].first = ids[at]
 	}
 	code := t.call(w, t.birth.address)
 	if code < firstExitCode && wave.Stop(code) != wave.Running {
 		return wave.Stop(code)
 	}
-	if stop := t.serve(w, code); stop != wave.Running {
-		return stop
-	}
-	return t.RunBound(w)
+	return t.finishTurn(w, code)
 }
 
-// RunBound is Run for a wave without an observer, after Bind.
+// RunBound is Run for a wave without an observer, after Bind. Most turns are short, and take one call.
 func (t *Thread) RunBound(w *wave.Wave) wave.Stop {
-	// Most turns are short, and take this path alone.
-	if cached := &t.frame.targets[targetIndex(w.PC)]; cached.pc == w.PC && cached.mode == (point{mode: w.Mode}).tag() {
-		code := t.call(w, cached.address)
-		if code < firstExitCode && wave.Stop(code) != wave.Running {
-			return wave.Stop(code)
-		}
+	code, index := uint64(wave.Running), w.Place.Index%maxWaves
+	if t.paused>>index&1 != 0 {
+		t.paused &^= 1 << index
+		code = t.call(w, t.resumes[index])
+	} else if cached := &t.frame.targets[targetIndex(w.PC)]; cached.pc == w.PC && cached.mode == (point{mode: w.Mode}).tag() {
+		code = t.call(w, cached.address)
+	}
+	if code < firstExitCode && wave.Stop(code) != wave.Running {
+		return wave.Stop(code)
+	}
+	return t.finishTurn(w, code)
+}
+
+// finishTurn goes on from an exit of native code.
+func (t *Thread) finishTurn(w *wave.Wave, code uint64) wave.Stop {
+	for {
 		if stop := t.serve(w, code); stop != wave.Running {
 			return stop
 		}
-	}
-	for {
 		address := t.codeFor(w, false)
 		if address == 0 {
 			return t.interpretTurn(w)
 		}
-		if stop := t.serve(w, t.call(w, address)); stop != wave.Running {
-			return stop
-		}
+		code = t.call(w, address)
 	}
 }
 
@@ -151,7 +169,7 @@ func (t *Thread) call(w *wave.Wave, address uintptr) (code uint64) {
 // codeFor finds the native code at a wave's PC. There is none for an observer of every instruction, for a
 // postponed dispatch, or if the host has no memory left for it.
 func (t *Thread) codeFor(w *wave.Wave, commits bool) uintptr {
-	t.Bind(w.Env)
+	t.rebind(w.Env)
 	at, index := point{pc: w.PC, mode: w.Mode, commits: commits}, targetIndex(w.PC)
 	if commits {
 		index ^= numTargets / 2
@@ -175,6 +193,9 @@ func (t *Thread) serve(w *wave.Wave, code uint64) wave.Stop {
 		}
 		resume := x.resume
 		switch w.PC = x.pc; {
+		case x.kind == pauseExit:
+			t.paused, t.resumes[w.Place.Index%maxWaves] = t.paused|1<<(w.Place.Index%maxWaves), u.base+uintptr(resume)
+			return x.stop
 		case x.kind == leaveExit:
 			t.writeOut(w, x.ramps)
 			w.Budget += int64(x.refund)
@@ -266,7 +287,7 @@ func (t *Thread) lookUp(at point, cached *target) bool {
 func (t *Thread) forgetCode() {
 	clear(t.frame.targets[:])
 	clear(t.units)
-	t.birth.pc = noPC
+	t.birth.pc, t.paused = noPC, 0
 }
 
 func (t *Thread) bind(env *wave.Env) {
@@ -290,7 +311,7 @@ func (t *Thread) bind(env *wave.Env) {
 	}
 	t.env, t.generation, t.codeGeneration = env, env.Space.Generation(), env.Space.CodeGeneration()
 	t.frame.ldsAperture, t.frame.scratchAperture = env.LDSAperture, env.ScratchAperture
-	t.frame.scratchBytes, t.birth.pc = uint64(env.ScratchBytes), noPC
+	t.frame.scratchBytes, t.birth.pc, t.paused = uint64(env.ScratchBytes), noPC, 0
 }
 
 func (w *window) holds(addr hw.Addr) bool { return uint64(addr-w.start) < w.size }
@@ -302,7 +323,7 @@ func (t *Thread) fill(by *wave.Wave, index uint16) bool {
 		return false
 	}
 	m := t.env.Space.Find(t.frame.missed)
-	if m == nil || m.Access&access == 0 || uint64(len(m.Data)) < m.Size {
+	if m == nil || m.Access&access == 0 || uint64(len(m.Data)) < m.Size || m.Start >= ir.Unbounded {
 		return false
 	}
 	start, end := m.Start, m.Start+hw.Addr(m.Size)
@@ -316,6 +337,6 @@ func (t *Thread) fill(by *wave.Wave, index uint16) bool {
 	if w.size == 0 {
 		t.filled = append(t.filled, index)
 	}
-	*w = window{start: start, size: uint64(end - start), bias: uintptr(unsafe.Pointer(&m.Data[0])) - uintptr(m.Start)}
+	*w = window{start: start, end: end, size: uint64(end - start), bias: uintptr(unsafe.Pointer(&m.Data[0])) - uintptr(m.Start)}
 	return true
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
@@ -24,9 +25,10 @@ const firstExitCode = 1 << 32
 // An exit is a place where native code needs Go.
 type exit struct {
 	kind   exitKind
-	refund int32 // instructions that the block was charged for and that have not completed
+	stop   wave.Stop // of a pause
+	refund int32     // instructions that the block was charged for and that have not completed
 	pc     hw.Addr
-	ramps  []unstoredRamp // in an opening
+	ramps  []unstoredRamp // in lockstep
 
 	// These are of the exits after which the code resumes.
 	end           hw.Addr // of a run
@@ -39,7 +41,8 @@ type exitKind uint8
 
 const (
 	jumpExit   exitKind = iota // the wave's PC is set, and has to be looked up
-	leaveExit                  // the general code takes over from an opening
+	leaveExit                  // the general code takes over from lockstep
+	pauseExit                  // the turn ends, and the next may resume the code
 	stepExit                   // the interpreter executes the instruction, wherever that leads
 	assistExit                 // the interpreter executes it, and the code resumes
 	missExit                   // an access is outside its window, which may only need filling

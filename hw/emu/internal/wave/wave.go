@@ -74,12 +74,30 @@ type Env struct {
 	Space                        *mem.Space
 	LDSAperture, ScratchAperture hw.Addr
 	ScratchBytes                 uint32 // per wave
-	// LinearIDs, unless zero, says that the work-items of a whole workgroup's full waves lie in a row: the first register
-	// counts up from lane to lane, and so many hold ids, the others being uniform.
-	LinearIDs  uint8
-	Host       Host
-	GlobalSync *GlobalSync // nil unless the queue was given it
-	Hooks      Hooks
+	IDs                          IDs
+	Host                         Host
+	GlobalSync                   *GlobalSync // nil unless the queue was given it
+	Hooks                        Hooks
+}
+
+// IDs is the pattern of work-item ids in the full waves of a whole workgroup, or zero if they have none. A wave covers
+// one or more lines of the workgroup.
+type IDs struct {
+	Rows  uint8 // that hold ids
+	Width uint8 // the lanes in a line
+	// Pitches are what the first two rows go up by from line to line.
+	Pitches [2]uint16
+}
+
+// Steps gives what a row of ids goes up by from lane to lane, and from line to line.
+func (p IDs) Steps(row int) (stride, pitch uint32) {
+	if row == 0 {
+		stride = 1
+	}
+	if row < len(p.Pitches) {
+		pitch = uint32(p.Pitches[row])
+	}
+	return stride, pitch
 }
 
 // Host is the world outside the shader. Only ordered operations use it.

@@ -38,7 +38,7 @@ func (e *emitter) emitLoad(element ir.Element, merging bool) {
 	}
 	listed, scattered := e.NewLabel(), e.NewLabel()
 	e.ifListed(listed)
-	e.byStride(loadStrides(element), func(stride int32) { e.loadLinear(element, baseReg.at(0), stride) })
+	e.byStride(loadStrides(element), func(stride int32) { e.loadLine(element, e.wholeWave(stride)) })
 	e.listOffsets()
 	e.loadExec(activeLanes)
 	e.Jump(scattered)
@@ -56,10 +56,10 @@ func (e *emitter) emitLoad(element ir.Element, merging bool) {
 	e.loadActiveSlices(element, scattered, false)
 }
 
-func (e *emitter) loadLinear(element ir.Element, from operand, stride int32) {
-	e.everySlice(func(at int32) {
-		if stride != 0 || at == 0 {
-			e.fetch(element, from.plus(at/4*stride), stride)
+func (e *emitter) loadLine(element ir.Element, from line) {
+	from.each(ymm, func(at int32, memory operand) {
+		if from.stride != 0 || at == 0 {
+			e.fetch(element, memory, from.stride)
 		}
 		e.deliver(element, at, false)
 	})

@@ -19,7 +19,7 @@ func (m mover512) emitLoad(element ir.Element, merging bool) {
 
 	m.unlessFull(partial)
 	m.ifListed(listed)
-	m.byStride(strides, func(stride int32) { m.loadLinear(element, baseReg.at(0), stride) })
+	m.byStride(strides, func(stride int32) { m.loadLine(element, m.wholeWave(stride)) })
 	m.listOffsets(true)
 	m.Jump(scattered)
 
@@ -95,10 +95,10 @@ func (m mover512) loadPartialLinear(element ir.Element, merging bool) {
 	})
 }
 
-func (m mover512) loadLinear(element ir.Element, from operand, stride int32) {
-	m.everyVector(func(_ reg, at int32) {
-		if stride != 0 || at == 0 {
-			m.fetch(element, from.plus(at/4*stride), stride)
+func (m mover512) loadLine(element ir.Element, from line) {
+	from.each(zmm, func(at int32, memory operand) {
+		if from.stride != 0 || at == 0 {
+			m.fetch(element, memory, from.stride)
 		}
 		m.deliver(element, at, 0, false)
 	})

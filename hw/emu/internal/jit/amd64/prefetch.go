@@ -15,15 +15,20 @@ const (
 )
 
 // Prefetch implements [ir.Emitter].
-func (e *emitter) Prefetch(survey int, trail *ir.Expr) {
+func (e *emitter) Prefetch(place *ir.Expr) { e.prefetch(e.address(place, temporaries[:])) }
+
+// Follow implements [ir.Emitter].
+func (e *emitter) Follow(survey int, trail *ir.Expr) {
 	e.lea(dataReg, e.address(trail, temporaries[:]))
-	e.callRoutine(routineKey{kind: prefetchRoutine}, survey)
+	e.callRoutine(routineKey{kind: followRoutine}, survey)
 }
 
-func (e *emitter) emitPrefetch() {
+func (e *emitter) emitFollow() {
 	const step, ahead = rax, baseReg
 	last, lastStep := dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Last))), dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Step)))
-	done, erratic, sparse := e.NewLabel(), e.NewLabel(), e.NewLabel()
+	done, erratic, sparse, scattered := e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel()
+	e.arithImmediate(aluCmp, 4, surveyReg.at(strideField), noStride)
+	e.jumpIf(ifEqual, scattered)
 	e.move(step, hostReg)
 	e.arith(aluSub, step, last)
 	e.store(last, hostReg, 8)
@@ -53,5 +58,32 @@ func (e *emitter) emitPrefetch() {
 
 	e.Bind(erratic)
 	e.store(lastStep, step, 8)
+	e.ret()
+
+	e.Bind(scattered)
+	e.followCrowd(done)
+}
+
+// followCrowd fetches a little more of what lies past scattered lanes, if they are close together. Such lanes are
+// walking through ragged rows, and the next wave has the rows that follow.
+func (e *emitter) followCrowd(done ir.Label) {
+	const (
+		maxSpan, lead, lines = 16 << 10, 8 << 10, 4
+		past, gap            = rax, rcx
+	)
+	fetched := dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Fetched)))
+	e.load(past, surveyReg.at(spanField), 8, false)
+	e.arithImmediate(aluCmp, 8, past.direct(), maxSpan)
+	e.jumpIf(ifNotBelow, done)
+	e.arith(aluAdd, past, hostReg.direct())
+	e.load(gap, fetched, 8, false)
+	e.arith(aluSub, gap, past.direct())
+	e.arithImmediate(aluCmp, 8, gap.direct(), lead+maxSpan)
+	e.general(opCmov+opcode(ifBelow), 8, past, fetched, 0)
+	for i := range int32(lines) {
+		e.prefetch(past.at(i * lineBytes))
+	}
+	e.add(past, lines*lineBytes)
+	e.store(fetched, past, 8)
 	e.ret()
 }

@@ -13,9 +13,27 @@ type mover interface {
 	emitSurvey(of ir.Addresses)
 	emitLoad(element ir.Element, merging bool)
 	emitStore(element ir.Element)
-	loadLinear(element ir.Element, from operand, stride int32)
-	storeLinear(element ir.Element, to operand, stride int32)
+	loadLine(element ir.Element, from line)
+	storeLine(element ir.Element, to line)
 	permute(dst, src ir.Row, from []uint8)
+}
+
+// A line is memory whose lanes are a stride apart. It goes with the first lanes of the rows at dataReg.
+type line struct {
+	start         operand
+	stride, lanes int32
+}
+
+// wholeWave is the line of a routine whose lanes are all a stride apart.
+func (e *emitter) wholeWave(stride int32) line {
+	return line{baseReg.at(0), stride, int32(e.shape.Lanes)}
+}
+
+// each repeats body for the line's vectors, with the offset of each in a row, and its memory.
+func (l line) each(w width, body func(at int32, memory operand)) {
+	for at := int32(0); at < 4*l.lanes; at += int32(w) {
+		body(at, l.start.plus(at/4*l.stride))
+	}
 }
 
 // Strides are looked for within slices of eight lanes, since a workgroup's rows are rarely narrower than that.
@@ -52,7 +70,7 @@ const (
 	loadRoutine
 	mergingLoadRoutine
 	storeRoutine
-	prefetchRoutine
+	followRoutine
 )
 
 type routineKey struct {
@@ -76,11 +94,6 @@ func (e *emitter) Survey(survey int, of ir.Addresses) {
 	e.callRoutine(routineKey{kind: surveyRoutine, of: of}, survey)
 }
 
-func (e *emitter) Describe(survey int, stride int32) {
-	e.storeImmediate(surveyAt(survey).plus(spanField), stride*int32(e.shape.Lanes-1), 8)
-	e.storeImmediate(surveyAt(survey).plus(strideField), stride, 8) // and not listed
-}
-
 func surveyAt(survey int) operand {
 	return frameReg.at(int32(survey) * int32(unsafe.Sizeof(ir.Survey{})))
 }
@@ -92,9 +105,8 @@ func (e *emitter) Load(m ir.Move) {
 		m.Element.Bytes, m.Displacement, m.Data.Offset = 4, m.Displacement+8, m.Data.Offset+2*e.rowBytes()
 	}
 	switch {
-	case m.Described:
-		e.lea(dataReg, rowAt(m.Data))
-		e.mover.loadLinear(m.Element, hostReg.at(m.Displacement), m.Stride)
+	case m.Lines.Width > 0:
+		e.moveLines(m, mover.loadLine)
 	case m.Merge:
 		e.callMove(mergingLoadRoutine, m)
 	default:
@@ -103,13 +115,31 @@ func (e *emitter) Load(m ir.Move) {
 }
 
 func (e *emitter) Store(m ir.Move) {
-	if m.Described {
-		e.lea(dataReg, rowAt(m.Data))
-		e.mover.storeLinear(m.Element, hostReg.at(m.Displacement), m.Stride)
+	if m.Lines.Width > 0 {
+		e.moveLines(m, mover.storeLine)
 		return
 	}
 	m.Element.Signed = false
 	e.callMove(storeRoutine, m)
+}
+
+func (e *emitter) moveLines(m ir.Move, move func(mover, ir.Element, line)) {
+	pitch := varRegs[ir.TempB]
+	by, start, lanes := e.mover, hostReg, int32(m.Lines.Width)
+	if 4*lanes < int32(e.width()) {
+		by = e
+	}
+	if m.Lines.Width < e.shape.Lanes {
+		e.Assign(ir.TempB.Expr().Set(m.Lines.Pitch))
+	}
+	for at := int32(0); at < e.rowBytes(); at += 4 * lanes {
+		if at > 0 {
+			e.lea(baseReg, start.indexed(pitch, 1, 0))
+			start = baseReg
+		}
+		e.lea(dataReg, rowAt(m.Data).plus(at))
+		move(by, m.Element, line{start.at(m.Displacement), m.Lines.Stride, lanes})
+	}
 }
 
 func (e *emitter) callMove(kind routineKind, m ir.Move) {
@@ -147,8 +177,8 @@ func (e *emitter) emitRoutine(r routineKey) {
 		e.mover.emitLoad(r.element, r.kind == mergingLoadRoutine)
 	case storeRoutine:
 		e.mover.emitStore(r.element)
-	case prefetchRoutine:
-		e.emitPrefetch()
+	case followRoutine:
+		e.emitFollow()
 	}
 }
 

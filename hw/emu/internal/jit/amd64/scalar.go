@@ -1,6 +1,10 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import (
+	"slices"
+
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+)
 
 // An expression is evaluated on this stack of registers.
 var temporaries = [...]reg{rax, rcx, r9, r10, r11, r15}
@@ -18,15 +22,20 @@ func (e *emitter) Assign(assignments ...ir.Assignment) {
 	if len(assignments) == 1 && e.assignInPlace(assignments[0]) {
 		return
 	}
-	free := temporaries[:]
+	free, values := temporaries[:], [len(temporaries)]reg{}
+	changesVariable := slices.ContainsFunc(assignments, func(a ir.Assignment) bool { return a.Place.Op == ir.Variable })
 	for i, a := range assignments {
-		e.evaluate(a.Value, free[i:])
+		if values[i] = free[i]; a.Value.Op == ir.Variable && !changesVariable {
+			values[i] = varRegs[a.Value.Var]
+		} else {
+			e.evaluate(a.Value, free[i:])
+		}
 	}
 	for i, a := range assignments {
 		if a.Place.Op == ir.Variable {
-			e.move(varRegs[a.Place.Var], free[i])
+			e.move(varRegs[a.Place.Var], values[i])
 		} else {
-			e.store(e.address(a.Place, free[len(assignments):]), free[i], a.Place.Bytes)
+			e.store(e.address(a.Place, free[len(assignments):]), values[i], a.Place.Bytes)
 		}
 	}
 }
@@ -140,9 +149,15 @@ func (e *emitter) evaluate(x *ir.Expr, free []reg) {
 		e.move(dst, varRegs[x.Var])
 	case ir.Read:
 		e.load(dst, e.address(x, free), x.Bytes, x.Signed)
+	case ir.AddressOf:
+		e.lea(dst, e.address(x.A, free))
 	case ir.Extend:
 		e.load(dst, e.inRegister(x.A, free).direct(), x.Bytes, x.Signed)
 	case ir.Plus, ir.Minus, ir.BitAnd, ir.BitOr, ir.BitXor:
+		if x.Op == ir.Plus && x.A.Op == ir.Variable && isImmediate(x.B) {
+			e.lea(dst, varRegs[x.A.Var].at(int32(x.B.Value)))
+			return
+		}
 		e.evaluate(x.A, free)
 		e.combine(aluOf[x.Op], dst, x.B, rest)
 	case ir.Times:
@@ -189,10 +204,13 @@ func (e *emitter) test(x *ir.Expr, free []reg) condition {
 	if !x.Op.IsComparison() {
 		x = x.NonZero()
 	}
-	equality := x.Op == ir.Equal || x.Op == ir.NotEqual
-	if x.A.Op == ir.Read && isImmediate(x.B) && (x.A.Bytes == 8 || x.A.Bytes == 4 && equality && int64(x.B.Value) >= 0) {
+	narrow := x.A.Bytes == 4 && !x.A.Signed && x.Op < ir.Less && x.B.Op == ir.Literal && x.B.Value>>32 == 0
+	switch {
+	case x.A.Op == ir.Read && (narrow || x.A.Bytes == 8 && isImmediate(x.B)):
 		e.arithImmediate(aluCmp, x.A.Bytes, e.address(x.A, free), int32(x.B.Value))
-	} else {
+	case x.A.Op == ir.Extend && narrow:
+		e.arithImmediate(aluCmp, 4, e.inRegister(x.A.A, free).direct(), int32(x.B.Value))
+	default:
 		e.combine(aluCmp, e.inRegister(x.A, free), x.B, free[1:])
 	}
 	return conditionOf[x.Op]

@@ -5,7 +5,7 @@ import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
 func (e *emitter) emitStore(element ir.Element) {
 	listed, scattered := e.NewLabel(), e.NewLabel()
 	e.ifListed(listed)
-	e.byStride([]int32{int32(element.Bytes)}, func(stride int32) { e.storeLinear(element, baseReg.at(0), stride) })
+	e.byStride([]int32{int32(element.Bytes)}, func(stride int32) { e.storeLine(element, e.wholeWave(stride)) })
 	e.listOffsets()
 	e.loadExec(activeLanes)
 	e.Jump(scattered)
@@ -43,8 +43,8 @@ func (e *emitter) storeLanes(element ir.Element, offset func()) {
 	e.ret()
 }
 
-func (e *emitter) storeLinear(element ir.Element, to operand, stride int32) {
-	e.everySlice(func(at int32) { e.put(element, at, to.plus(at/4*stride), stride) })
+func (e *emitter) storeLine(element ir.Element, to line) {
+	to.each(ymm, func(at int32, memory operand) { e.put(element, at, memory, to.stride) })
 }
 
 // unlessWholeSlices loads activeLanes, and jumps if some slice has lanes both on and off.

@@ -20,7 +20,7 @@ func (m mover512) emitStore(element ir.Element) {
 	listed, scattered, partial := m.NewLabel(), m.NewLabel(), m.NewLabel()
 	m.ifListed(listed)
 	m.unlessFull(partial)
-	m.byStride(storeStrides(element), func(stride int32) { m.storeLinear(element, baseReg.at(0), stride) })
+	m.byStride(storeStrides(element), func(stride int32) { m.storeLine(element, m.wholeWave(stride)) })
 	m.listOffsets(true)
 	m.Jump(scattered)
 
@@ -41,8 +41,8 @@ func (m mover512) emitStore(element ir.Element) {
 	m.storeListed(element, scattered)
 }
 
-func (m mover512) storeLinear(element ir.Element, to operand, stride int32) {
-	bytes := int32(element.Bytes)
+func (m mover512) storeLine(element ir.Element, to line) {
+	bytes, stride := int32(element.Bytes), to.stride
 	var put func(ir.Element, int32, operand, int32)
 	switch {
 	case stride == bytes && bytes <= 8:
@@ -52,10 +52,10 @@ func (m mover512) storeLinear(element ir.Element, to operand, stride int32) {
 	case stride >= bytes && stride <= 16 && stride%4 == 0 && bytes >= 4:
 		put = m.putDwords
 	default:
-		m.emitter.storeLinear(element, to, stride)
+		m.emitter.storeLine(element, to)
 		return
 	}
-	m.everyVector(func(_ reg, at int32) { put(element, at, to.plus(at/4*stride), stride) })
+	to.each(zmm, func(at int32, memory operand) { put(element, at, memory, stride) })
 }
 
 // putSideBySide stores the active lanes of a vector, with no gaps between elements of up to 8 bytes.

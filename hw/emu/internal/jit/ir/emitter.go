@@ -34,14 +34,14 @@ type Emitter interface {
 
 	// Survey studies the addresses of the active lanes, of which there must be one.
 	Survey(survey int, of Addresses)
-	// Describe stands for a survey of a full wave whose lanes are a stride apart, but gives no Anchor or Lowest.
-	Describe(survey int, stride int32)
 	// Load and Store preserve Host. Stores take effect in order of lane.
 	Load(Move)
 	Store(Move)
-	// Prefetch follows Host with the [Trail] that starts at a place. While it moves in equal steps, the cache is asked for
+	// Prefetch asks the cache for a place, which need not exist.
+	Prefetch(place *Expr)
+	// Follow follows Host with the [Trail] that starts at a place. While it moves in equal steps, the cache is asked for
 	// what the survey will describe a few steps on. Host is preserved.
-	Prefetch(survey int, trail *Expr)
+	Follow(survey int, trail *Expr)
 
 	// Finish returns position-independent code. It is valid until the emitter is reset.
 	Finish() []byte
@@ -83,13 +83,23 @@ type Move struct {
 	Data         Row
 	Element      Element
 	Displacement int32
-	Described    bool  // the survey came from Describe,
-	Stride       int32 // with this
 	Merge        bool  // a load leaves inactive lanes as they were; otherwise they may get anything
+	Lines        Lines // if it has a Width, the wave is full and this takes the place of a survey
+}
+
+// Lines are offsets that go up by a stride from lane to lane, and start again a pitch further on after so many lanes.
+type Lines struct {
+	Width  int // 8, 16, 32 or 64
+	Stride int32
+	Pitch  *Expr // it mentions no scratch variable
 }
 
 // A Trail is where a memory instruction has been.
-type Trail struct{ Last, Step uint64 }
+type Trail struct {
+	Last, Step uint64
+	Fetched    uint64 // how far past a crowd of scattered lanes the cache has been filled
+	_          uint64
+}
 
 // Sizes of a [WorkArea].
 const (

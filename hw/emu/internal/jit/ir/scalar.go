@@ -35,6 +35,7 @@ const (
 	Literal ScalarOp = iota
 	Variable
 	Read
+	AddressOf
 	Extend
 	Plus
 	Minus
@@ -104,6 +105,9 @@ func (r Row) Lane(lane *Expr) *Expr { return r.Base.Indexed(r.Offset, lane, 4, 4
 
 // Address is where the row lies in the host's memory.
 func (r Row) Address() *Expr { return r.Base.Expr().Add(Int(r.Offset)) }
+
+// Address is where a Read lies in the host's memory.
+func (e *Expr) Address() *Expr { return &Expr{Op: AddressOf, A: e} }
 
 // Is reports whether e is the given constant.
 func (e *Expr) Is(v uint64) bool { return e.Op == Literal && e.Value == v }

@@ -1,0 +1,151 @@
+package jit
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
+	"github.com/pumice-gpu/pumice/internal/isa"
+)
+
+const inlineZero = 128 // and the constants count up from it
+
+// A starter gives a wave its first turn as a new one.
+type starter struct {
+	*Thread
+	isNew bool
+}
+
+func (s *starter) Run(w *wave.Wave) wave.Stop {
+	if !s.isNew {
+		if s.frame != nil {
+			clear(s.frame.leads[:]) // as other waves would
+		}
+		return s.Thread.Run(w)
+	}
+	s.isNew = false
+	s.Bind(w.Env)
+	return s.Start(w, s.takeIDs(w))
+}
+
+// takeIDs spoils them in the registers, where the code may not count on finding them.
+func (*starter) takeIDs(w *wave.Wave) []uint32 {
+	rows := w.VGPR[:int(w.Env.IDs.Rows)*w.Env.Lanes]
+	ids := slices.Clone(rows)
+	clear(rows)
+	return ids
+}
+
+// makeNew gives a wave ids in every work register, and many scalars that lie near them or near a boundary.
+func (w *world) makeNew(seed uint64) {
+	random := rand.New(rand.NewPCG(seed, 1))
+	ids := wave.IDs{Rows: workRegisters, Width: uint8(min(8<<random.IntN(5), w.Env.Lanes))}
+	if int(ids.Width) < w.Env.Lanes {
+		ids.Pitches = [][2]uint16{{1 << 10, 0}, {0, 1}, {uint16(ids.Width), 1}, {40, 16}, {}}[random.IntN(5)]
+	}
+	w.Env.Hooks, w.Env.IDs = 0, ids
+	w.SetPair(isa.EXEC, w.Env.AllLanes())
+	first := uint32(random.IntN(3) * w.Env.Lanes)
+	for r := range workRegisters {
+		near := []uint32{0, 0, first, first + uint32(w.Env.Lanes), 1 << 10, 1 << 24, 1 << 31}[random.IntN(7)]
+		near += []uint32{0, 0, 1, ^uint32(0), -uint32(random.IntN(200))}[random.IntN(5)]
+		if random.IntN(4) > 0 {
+			w.SGPR[r] = near
+		}
+		start := first
+		if r > 0 {
+			start = w.SGPR[random.IntN(r+1)]
+		}
+		stride, pitch := ids.Steps(r)
+		if pitch > 0 {
+			start = min(start, 1<<31) // ids never wrap
+		}
+		for lane := range uint32(w.Env.Lanes) {
+			w.Row(r)[lane] = start + lane%uint32(ids.Width)*stride + lane/uint32(ids.Width)*pitch
+		}
+	}
+}
+
+// suitsRamps reports whether lockstep code may work an instruction out on its first lane.
+func suitsRamps(in *isa.Inst, layout *wave.Layout) bool {
+	if in.Unit != isa.VectorALU || in.DPP.Kind != isa.NoDPP {
+		return false
+	}
+	l := &lowerer{layout: layout, live: make([]liveSet, 2), lockstep: lockstep{width: layout.Lanes}}
+	x := rampArgs{lowerer: l, inst: in}
+	return x.evaluate().first != nil || slices.Contains([]isa.Op{isa.VCmpI32, isa.VCmpU32, isa.VCmpI64, isa.VCmpU64}, in.Op)
+}
+
+// short encodes a VOP2 instruction whose first source is a scalar register or a small number.
+func (r *repertoire) short(op isa.Op, dst int, first uint32, second int) step {
+	return step{code: words(r.shortOpcodes[op]<<25 | uint32(dst)<<17 | uint32(second)<<9 | first)}
+}
+
+// randomLockstep makes addresses and other ramps from the ids, and goes on mostly with what keeps them so.
+func (r *repertoire) randomLockstep(random *rand.Rand) program {
+	strided := func(dst int) step {
+		return r.short(isa.VMulU32U24, dst, inlineZero+[]uint32{0, 1, 2, 3, 4, 4, 8, 16}[random.IntN(8)], 0)
+	}
+	p := r.randomProgram(random)
+	p.isNew = true
+	rest := p.steps
+	p.steps = []step{
+		strided(offsetRow), r.short(isa.VAddNcU32, offsetRow, uint32(offsetSGPR), offsetRow),
+		r.short(isa.VAddNcU32, pointerRow, uint32(pointerSGPR), offsetRow),
+		r.short(isa.VAndB32, pointerRow+1, inlineZero, 1), r.short(isa.VOrB32, pointerRow+1, uint32(pointerSGPR+1), pointerRow+1),
+	}
+	for range 3 {
+		row := 1 + random.IntN(workRegisters-1)
+		p.steps = append(p.steps, strided(row), r.short(isa.VAddNcU32, row, random.Uint32N(workRegisters), row))
+	}
+	for len(rest) > 0 {
+		length := min(len(rest), 1+random.IntN(8))
+		p.steps = append(p.steps, r.enclose(r.mostlyRamps(rest[:length], random), random)...)
+		if rest = rest[length:]; random.IntN(3) == 0 {
+			break
+		}
+	}
+	return p
+}
+
+func (r *repertoire) mostlyRamps(steps []step, random *rand.Rand) []step {
+	for i := range steps {
+		switch indexes := [][]int{r.ramps, r.ramps, r.ramps, r.memory, nil}[random.IntN(5)]; {
+		case random.IntN(8) == 0:
+			row := []int{offsetRow, pointerRow, random.IntN(workRegisters)}[random.IntN(3)]
+			steps[i] = r.short(isa.VAddNcU32, row, inlineZero+4, row)
+		case indexes != nil:
+			kind := r.kinds[indexes[random.IntN(len(indexes))]]
+			steps[i] = step{code: kind[random.IntN(len(kind))]}
+		}
+	}
+	return steps
+}
+
+// enclose may put steps in a counted loop, after a pause, or on a path that the whole wave takes or skips.
+func (r *repertoire) enclose(body []step, random *rand.Rand) []step {
+	const subtract, minusOne = 0x8080_0000, inlineZero + 65 // on every target
+	branch := func(op isa.Op, distance int) step { return step{r.controls[op], true, distance} }
+	setExec := func(source byte) step {
+		e := slices.Clone(r.controls[[]isa.Op{isa.SMovB32, isa.SMovB64}[r.layout.Lanes/64]])
+		e[0], e[2] = source, e[2]|byte(isa.EXEC)
+		return step{code: e}
+	}
+	switch random.IntN(6) {
+	case 0, 1:
+		count := func(from, less uint32) step {
+			return step{code: words(subtract | uint32(countSGPR)<<16 | less<<8 | from)}
+		}
+		return slices.Concat([]step{count(inlineZero+random.Uint32N(5), inlineZero)}, body,
+			[]step{count(uint32(countSGPR), inlineZero+1), branch(isa.SCbranchScc0, -len(body)-2)})
+	case 2:
+		return slices.Concat([]step{{code: r.controls[isa.SSleep]}}, body)
+	case 3:
+		return slices.Concat([]step{branch(isa.SCbranchScc1, len(body))}, body)
+	case 4:
+		some := []byte{inlineZero, inlineZero, minusOne, inlineZero + 5}[random.IntN(4)]
+		return slices.Concat([]step{setExec(some), branch(isa.SCbranchExecz, len(body))}, body, []step{setExec(minusOne)})
+	default:
+		return body
+	}
+}
