@@ -21,6 +21,7 @@ type birth struct {
 	groupInfo, waveOffset isa.Reg
 	groupDims             int  // past which groupID is absent
 	isElaborate           bool // a wave needs more than user SGPRs and ids
+	areAlike              bool // the waves of a workgroup start with the same inputs, but for their ids
 
 	// ids holds the first VGPRs of each wave, by which of a workgroup's dimensions the grid cuts short.
 	ids    [8]workitemIDs
@@ -32,8 +33,9 @@ type birth struct {
 }
 
 type workitemIDs struct {
-	items int
-	waves []waveIDs
+	items   int
+	regular int // waves, which come first
+	waves   []waveIDs
 }
 
 type waveIDs struct {
@@ -79,7 +81,7 @@ func (d *Dispatch) prepareBirth() *hw.Fault {
 	}
 	first := d.gpu.pool.workers[0]
 	if first.native != nil && d.gpu.pool.tiered {
-		first.native.Postpone(&d.env, b.pc, b.mode, min(d.size, 1<<32)*uint64(d.waves))
+		first.native.Economise(&d.env, b.pc, b.mode, min(d.size, 1<<32)*uint64(d.waves))
 	}
 	wanted := first.engine.Inputs(&d.env, b.pc, b.mode, full)
 	for r := range wanted.SGPRs.All() {
@@ -92,8 +94,9 @@ func (d *Dispatch) prepareBirth() *hw.Fault {
 			b.noisyRows = append(b.noisyRows, row)
 		}
 	}
-	b.isElaborate = b.userCount > 16 || len(b.noisySGPRs)+len(b.noisyRows) > 0 || b.groupInfo != absent || b.waveOffset != absent ||
-		d.env.ScratchBytes > 0 || d.env.Target.Gen >= isa.RDNA4 || wanted.SGPRs.Has(isa.FlatScratch) || wanted.SGPRs.Has(isa.FlatScratch+1)
+	b.areAlike = len(b.noisySGPRs)+len(b.noisyRows) == 0 && b.groupInfo == absent && b.waveOffset == absent && d.env.ScratchBytes == 0 &&
+		!wanted.SGPRs.Has(isa.FlatScratch) && !wanted.SGPRs.Has(isa.FlatScratch+1) && !wanted.SGPRs.Has(isa.TTMP0+8)
+	b.isElaborate = !b.areAlike || b.userCount > 16 || d.env.Target.Gen >= isa.RDNA4
 	return nil
 }
 
@@ -234,6 +237,9 @@ func (d *Dispatch) workitemIDs(shape [3]uint32, isWhole bool) workitemIDs {
 	for first := 0; first < ids.items; first += lanes {
 		out, active := all[first*rows:][:lanes*rows], min(lanes, ids.items-first)
 		ids.waves = append(ids.waves, waveIDs{out, 1<<active - 1, isWhole && active == lanes})
+		if isWhole && active == lanes {
+			ids.regular++
+		}
 		for lane := range active {
 			for dim := range dims {
 				if d.env.Target.PackedIDs {

@@ -36,7 +36,7 @@ type unit struct {
 // house writes in place: copying a Place that has just been made stalls the host.
 func (u *unit) house(w *wave.Wave, index uint8) {
 	w.Place = u.place
-	w.Place.Index, w.Place.SIMD, w.Place.Slot = index, index%4, index/4
+	w.Place.Index = index
 }
 
 // resources are what limit the workgroups on a unit.

@@ -114,15 +114,7 @@ func (wk *worker) plainPass(g *group) {
 		if s.Budget = budget; !isNew {
 			stop = wk.native.RunBound(&s.Wave)
 		} else {
-			ids := g.startWave(&s.Wave, f.started, wk.engine)
-			f.started++
-			g.stats.Waves++
-			if ids.isRegular {
-				stop = wk.native.Start(&s.Wave, ids.rows)
-			} else {
-				wk.native.CopyRows(s.VGPR, ids.rows)
-				stop = wk.native.RunBound(&s.Wave)
-			}
+			stop = wk.startBrood(g, s)
 		}
 		spent += budget - s.Budget
 		switch s.stop = stop; stop {
@@ -140,6 +132,26 @@ func (wk *worker) plainPass(g *group) {
 		}
 	}
 	g.stats.Instructions += uint64(spent)
+}
+
+// startBrood gives a new wave its first turn, and as many after it as native code will while they end.
+func (wk *worker) startBrood(g *group, s *slot) wave.Stop {
+	f, waves := g.frame, 1
+	ids := g.startWave(&s.Wave, f.started, wk.engine)
+	if !ids.isRegular {
+		f.started, g.stats.Waves = f.started+1, g.stats.Waves+1
+		wk.native.CopyRows(s.VGPR, ids.rows)
+		return wk.native.RunBound(&s.Wave)
+	}
+	if g.dispatch.birth.areAlike {
+		waves = f.ids.regular - f.started
+	}
+	stop, spent := wk.native.Start(&s.Wave, ids.rows, waves)
+	ended := int(s.Place.Index) - f.started
+	f.started, f.live = f.started+ended+1, f.live-ended
+	g.stats.Waves += uint64(ended + 1)
+	g.stats.Instructions += uint64(spent)
+	return stop
 }
 
 func (g *group) endPass() {
@@ -164,7 +176,7 @@ func (wk *worker) turn(g *group, s *slot, budget int64, ids *waveIDs) {
 	}
 	var stop wave.Stop
 	if ids != nil && ids.isRegular && wk.native != nil {
-		stop = wk.native.Start(&s.Wave, ids.rows)
+		stop, _ = wk.native.Start(&s.Wave, ids.rows, 1)
 	} else {
 		stop = wk.engine.Run(&s.Wave)
 	}

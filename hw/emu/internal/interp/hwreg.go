@@ -44,7 +44,7 @@ var hardwareRegisters = []hardwareRegister{
 	{2, isa.GCN5, isa.RDNA4, status},
 	{4, isa.GCN5, isa.CDNA4, func(w *wave.Wave) uint32 { // HW_ID
 		p := &w.Place
-		return uint32(p.Slot&15) | uint32(p.SIMD)<<4 | uint32(p.CU)<<8 | uint32(p.Array)<<12 | uint32(p.Engine)<<13
+		return uint32(p.Slot()&15) | uint32(p.SIMD())<<4 | uint32(p.CU)<<8 | uint32(p.Array)<<12 | uint32(p.Engine)<<13
 	}},
 	{7, isa.GCN5, isa.RDNA4, func(*wave.Wave) uint32 { return 0 }}, // IB_STS: nothing is ever outstanding
 	{15, isa.GCN5, isa.RDNA3, func(w *wave.Wave) uint32 { // SH_MEM_BASES
@@ -55,7 +55,7 @@ var hardwareRegisters = []hardwareRegister{
 	{registerScratch + 1, isa.RDNA2, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(w.ScratchBase >> 32) }},
 	{23, isa.RDNA2, isa.RDNA4, func(w *wave.Wave) uint32 { // HW_ID1, which counts pairs of CUs
 		p := &w.Place
-		return uint32(p.Slot&31) | uint32(p.SIMD&1)<<9 | uint32(p.CU&1)<<8 | uint32(p.CU/2)<<10 | uint32(p.Array)<<16 | uint32(p.Engine)<<18
+		return uint32(p.Slot()&31) | uint32(p.SIMD()&1)<<9 | uint32(p.CU&1)<<8 | uint32(p.CU/2)<<10 | uint32(p.Array)<<16 | uint32(p.Engine)<<18
 	}},
 	{24, isa.RDNA2, isa.RDNA4, func(*wave.Wave) uint32 { return 1 << 8 }}, // HW_ID2: the first compute engine
 	{registerCycles, isa.RDNA2, isa.RDNA3, func(w *wave.Wave) uint32 { return uint32(cycles(w)) & (1<<20 - 1) }},

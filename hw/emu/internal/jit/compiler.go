@@ -56,8 +56,8 @@ type Compiler struct {
 	units, codeBytes int
 	serial           uint32
 
-	postponed map[entryKey]bool
-	patience  patience // of the last dispatch to be postponed
+	dispatched map[entryKey]uint64 // waves so far, by kernel
+	patience   patience            // of the last dispatch to be postponed
 }
 
 // A point is a place in a program. The mode is part of it because code is specialised for one.

@@ -81,6 +81,9 @@ func TestEnginesAgree(t *testing.T) {
 				}
 				for i := 0; i < *programsFlag && !t.Failed(); i++ {
 					b.try(b.randomLockstep(random))
+					for range 3 {
+						b.try(b.randomAlgebra(random))
+					}
 				}
 				assert.Less(t, b.thread.Interpreted(), b.executed/2, "too little ran as native code to prove much")
 			})

@@ -24,6 +24,8 @@ type frame struct {
 	ldsAperture, scratchAperture hw.Addr
 	scratchBytes                 uint64
 
+	brood   brood
+	resumes [maxWaves]uintptr // by index, for waves that may go on in lockstep
 	targets [numTargets]target
 	windows [numWindows]window
 	trails  [numTrails][maxWaves]ir.Trail
@@ -90,6 +92,7 @@ const (
 	ldsApertureOffset     = int32(unsafe.Offsetof(frame{}.ldsAperture))
 	scratchApertureOffset = int32(unsafe.Offsetof(frame{}.scratchAperture))
 	scratchBytesOffset    = int32(unsafe.Offsetof(frame{}.scratchBytes))
+	resumesOffset         = int32(unsafe.Offsetof(frame{}.resumes))
 	targetsOffset         = int32(unsafe.Offsetof(frame{}.targets))
 	windowsOffset         = int32(unsafe.Offsetof(frame{}.windows))
 )
@@ -146,11 +149,12 @@ func (f *fields) leadOf(row int) (first, pitch *ir.Expr) {
 	return known.first, known.pitch
 }
 
+func waveIndex() *ir.Expr { return ir.Wave.Field(waveIndexOffset, 1).And(ir.Int(maxWaves - 1)) }
+
 // trailOf is the start of the running wave's trail, for the instructions that use a window.
 func trailOf(window uint16) *ir.Expr {
 	first := unsafe.Offsetof(frame{}.trails) + uintptr(window%numTrails)*unsafe.Sizeof(frame{}.trails[0])
-	index := ir.Wave.Field(waveIndexOffset, 1).And(ir.Int(maxWaves - 1))
-	return ir.Frame.Indexed(int32(first), index.Shl(ir.Int(2)), 8, 8) // a trail is four words
+	return ir.Frame.Indexed(int32(first), waveIndex().Shl(ir.Int(2)), 8, 8) // a trail is four words
 }
 
 func surveyOffsets(index int) ir.Row {

@@ -121,6 +121,11 @@ func (s *liveSet) beforeWork(in *isa.Inst, layout *wave.Layout) {
 	case keepsExec:
 	}
 
+	if s.needsLowHalfAlone(in, layout) {
+		narrow := *in
+		narrow.Src[2].Dwords = 1
+		in = &narrow
+	}
 	halves := [2]*isa.Inst{in, in.Dual}
 	for _, half := range halves {
 		if half != nil && half.Op != isa.VWritelaneB32 {
@@ -136,6 +141,12 @@ func (s *liveSet) beforeWork(in *isa.Inst, layout *wave.Layout) {
 			s.readSources(half, layout)
 		}
 	}
+}
+
+// needsLowHalfAlone finds the wide multiply-adds that compilers use for 32 bits, with anything in the addend's high half.
+func (s *liveSet) needsLowHalfAlone(in *isa.Inst, layout *wave.Layout) bool {
+	return (in.Op == isa.VMadU64U32 || in.Op == isa.VMadI64I32) && !in.Clamp && isVector(&in.Src[2]) &&
+		!s.active.Has(layout.RowOf(&in.Dst)+1) && (in.Dst2.Kind != isa.SGPR || !s.needs(in.Dst2.Reg, in.Dst2.Dwords))
 }
 
 func (s *liveSet) readSources(in *isa.Inst, layout *wave.Layout) {

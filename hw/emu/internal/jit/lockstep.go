@@ -49,10 +49,9 @@ func (s *lockstep) assume(ramps []rampRow, idle bool) {
 	}
 }
 
-// lowerLockstep needs Go to have put the first lane of each row of ids in its lead.
 func (l *lowerer) lowerLockstep(b *block, ids wave.IDs) ir.Label {
 	s, label := &l.lockstep, l.out.NewLabel()
-	l.out.Bind(label)
+	l.lowerBirth(label, b, ids)
 	s.on, s.idle, s.width, s.room = true, false, int(ids.Width), maxLockstep
 	for row := range int(ids.Rows) {
 		first, _ := l.leadOf(row)
@@ -199,8 +198,8 @@ func (l *lowerer) pause(before *block, stop wave.Stop, ramps []rampRow) {
 	l.lockstep.assume(ramps, l.lockstep.idle)
 	l.storeRamps(&before.liveIn)
 	back := l.out.NewLabel()
-	l.resumes = append(l.resumes, resume{len(l.unit.exits), back, back})
-	l.out.Exit(l.exitCode(exit{kind: pauseExit, pc: before.insts[0].pc, stop: stop}))
+	l.out.StoreLabel(ir.Frame.Indexed(resumesOffset, waveIndex(), 8, 8), back)
+	l.stop(stop, before.insts[0].pc)
 	l.out.Bind(back)
 	l.recoverLeads(ramps)
 }

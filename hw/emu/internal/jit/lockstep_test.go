@@ -25,7 +25,8 @@ func (s *starter) Run(w *wave.Wave) wave.Stop {
 	}
 	s.isNew = false
 	s.Bind(w.Env)
-	return s.Start(w, s.takeIDs(w))
+	stop, _ := s.Start(w, s.takeIDs(w), 1)
+	return stop
 }
 
 // takeIDs spoils them in the registers, where the code may not count on finding them.
@@ -46,6 +47,9 @@ func (w *world) makeNew(seed uint64) {
 	w.Env.Hooks, w.Env.IDs = 0, ids
 	w.SetPair(isa.EXEC, w.Env.AllLanes())
 	first := uint32(random.IntN(3) * w.Env.Lanes)
+	if random.IntN(5) == 0 {
+		w.SGPR[offsetSGPR] = testLDSBytes
+	}
 	for r := range workRegisters {
 		near := []uint32{0, 0, first, first + uint32(w.Env.Lanes), 1 << 10, 1 << 24, 1 << 31}[random.IntN(7)]
 		near += []uint32{0, 0, 1, ^uint32(0), -uint32(random.IntN(200))}[random.IntN(5)]
@@ -84,7 +88,7 @@ func (r *repertoire) short(op isa.Op, dst int, first uint32, second int) step {
 // randomLockstep makes addresses and other ramps from the ids, and goes on mostly with what keeps them so.
 func (r *repertoire) randomLockstep(random *rand.Rand) program {
 	strided := func(dst int) step {
-		return r.short(isa.VMulU32U24, dst, inlineZero+[]uint32{0, 1, 2, 3, 4, 4, 8, 16}[random.IntN(8)], 0)
+		return r.short(isa.VMulU32U24, dst, inlineZero+[]uint32{0, 0, 1, 2, 3, 4, 4, 8, 16}[random.IntN(9)], 0)
 	}
 	p := r.randomProgram(random)
 	p.isNew = true
@@ -105,6 +109,35 @@ func (r *repertoire) randomLockstep(random *rand.Rand) program {
 			break
 		}
 	}
+	return p
+}
+
+// randomAlgebra makes two ramps as kernels do, often near a boundary, and combines them.
+func (r *repertoire) randomAlgebra(random *rand.Rand) program {
+	const literal, vgpr = 255, 256
+	p := program{state: random.Uint64(), isNew: true}
+	perhaps := func(op isa.Op, row int, constants ...uint32) {
+		if s := r.short(op, row, literal, row); random.IntN(2) == 0 {
+			p.steps = append(p.steps, step{code: append(s.code, words(constants[random.IntN(len(constants))])...)})
+		}
+	}
+	for row := 2; row <= 3; row++ {
+		p.steps = append(p.steps, r.short(isa.VOrB32, row, inlineZero, random.IntN(3)/2))
+		perhaps(isa.VAddNcU32, row, 1, 1<<31-1024, 1<<32-1024, 1<<32-40)
+		if op := []isa.Op{isa.VAndB32, isa.VLshrrevB32, isa.VAshrrevI32}[random.IntN(3)]; op == isa.VAndB32 {
+			perhaps(op, row, 0x3ff, 0xff)
+		} else {
+			perhaps(op, row, 8, 10)
+		}
+		perhaps(isa.VLshlrevB32, row, 2, 6, 8)
+		perhaps(isa.VAddNcU32, row, 4, 60)
+		if random.IntN(4) == 0 {
+			p.steps = append(p.steps, r.short(isa.VMulU32U24, row, random.Uint32N(workRegisters), row))
+		}
+	}
+	kind := r.kinds[r.ramps[random.IntN(len(r.ramps))]]
+	last := []step{{code: kind[random.IntN(len(kind))]}, r.short([]isa.Op{isa.VOrB32, isa.VAddNcU32, isa.VSubNcU32}[random.IntN(3)], 2, vgpr+3, 2)}
+	p.steps = append(p.steps, r.enclose(last, random)...)
 	return p
 }
 

@@ -238,6 +238,9 @@ func (l *lowerer) lowerEnd() {
 	case jumpRoute:
 		l.jump()
 	case stopRoute:
+		if in.Op == isa.SEndpgm {
+			l.startNextWave()
+		}
 		l.stop(stopOf[in.Op], in.next.pc)
 	case orderedRoute:
 		l.stop(wave.Ordered, in.pc)

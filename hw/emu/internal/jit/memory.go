@@ -98,13 +98,14 @@ func (l *lowerer) checkBetween(at, extent, start, end *ir.Expr, outside ir.Label
 // A transfer is a vector memory instruction being lowered.
 type transfer struct {
 	*lowerer
-	mem     *isa.Mem
-	element ir.Element
-	data    ir.Row // that is loaded or stored
-	done    ir.Label
-	window  uint16 // of a global access
-	ramp    ramp   // of its vector address
-	isRamp  bool
+	mem       *isa.Mem
+	element   ir.Element
+	data      ir.Row // that is loaded or stored
+	done      ir.Label
+	window    uint16 // of a global access
+	ramp      ramp   // of its vector address
+	isRamp    bool
+	isUniform bool // and it is a load of whole rows
 }
 
 func isVector(o *isa.Operand) bool { return o.Kind == isa.VGPR || o.Kind == isa.AGPR }
@@ -138,6 +139,10 @@ func (l *lowerer) lowerMemory() bool {
 		t.data = l.storeTemp(dataTemp, l.row(l.layout.RowOf(data)).shr(16))
 	default:
 		t.data = l.rowAt(l.layout.RowOf(data))
+	}
+	if t.isUniform = l.isUniformLoad(); t.isUniform {
+		t.moveUniformly(move)
+		return true
 	}
 	t.done = l.out.NewLabel()
 	move()
@@ -207,6 +212,10 @@ func (t *transfer) surveyAddresses(signed bool) int {
 }
 
 func (t *transfer) move(survey int, data ir.Row, element ir.Element, displacement int32) {
+	if t.isUniform {
+		t.loadLeads(data, displacement)
+		return
+	}
 	m := ir.Move{Survey: survey, Data: data, Element: element, Displacement: displacement}
 	if t.isRamp {
 		m.Lines = t.linesOf(t.ramp)

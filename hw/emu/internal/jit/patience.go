@@ -12,8 +12,10 @@ const (
 	compileCost = 16
 	// maxPatientWaves would take that long even if each ended after a few instructions.
 	maxPatientWaves = 4096
-	// maxPostponed bounds the record of kernels that have been put off.
-	maxPostponed = 4096
+	// minLockstepWaves is how many waves of a kernel begin to pay for compiling it twice.
+	minLockstepWaves = 2048
+	// maxRecorded bounds the record of kernels that have been dispatched.
+	maxRecorded = 4096
 )
 
 // patience is what a postponed dispatch may yet interpret. Compiling's cost is shared out among its waves, and
@@ -24,20 +26,24 @@ type patience struct {
 	unclaimed   int64 // shares
 }
 
-// Postpone has a dispatch start on the interpreter if its kernel is large and new. It is compiled once its waves
-// prove long enough to pay for that, or when it is dispatched again.
-func (t *Thread) Postpone(env *wave.Env, pc hw.Addr, mode wave.Mode, waves uint64) {
-	c, at := t.compiler, birthOf(env, pc, mode)
+// Economise spares a dispatch what it is unlikely to repay. A kernel gets no lockstep code until it has had many waves.
+// If it is large and new, it starts on the interpreter, and is compiled once its waves prove long enough to pay for
+// that, or when it is dispatched again.
+func (t *Thread) Economise(env *wave.Env, pc hw.Addr, mode wave.Mode, waves uint64) {
+	c, at := t.compiler, point{pc: pc, mode: mode}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.dispatched == nil || len(c.dispatched) >= maxRecorded {
+		c.dispatched = make(map[entryKey]uint64)
+	}
 	key := keyOf(env, at)
-	if waves > maxPatientWaves || waves == 0 || c.postponed[key] || len(c.entries[key]) > 0 {
+	earlier := c.dispatched[key]
+	if c.dispatched[key] = min(earlier+waves, minLockstepWaves); earlier+waves < minLockstepWaves {
+		env.IDs = wave.IDs{}
+	}
+	if waves > maxPatientWaves || waves == 0 || earlier > 0 || len(c.entries[key]) > 0 {
 		return
 	}
-	if c.postponed == nil || len(c.postponed) >= maxPostponed {
-		c.postponed = make(map[entryKey]bool)
-	}
-	c.postponed[key] = true
 	c.flow.explore(env, at)
 	if size := len(c.flow.insts); size >= largeUnit {
 		share, first := compileCost*int64(size)/int64(waves), min(int64(waves), maxWaves)

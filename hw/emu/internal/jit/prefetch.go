@@ -11,6 +11,9 @@ const (
 // prefetch hides the latency of a buffer too large for the host's cache. A wave is predicted by itself in a loop,
 // and otherwise by its like in the workgroup before, whose addresses are rarely a pattern that the host can see.
 func (t *transfer) prefetch(survey int) {
+	if t.isUniform {
+		return
+	}
 	small := t.out.NewLabel()
 	t.out.JumpIf(t.windowAt(t.window).size.Compare(ir.Below, ir.Int(cacheBytes)), small)
 	if t.isRamp {

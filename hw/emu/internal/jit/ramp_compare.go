@@ -1,6 +1,8 @@
 package jit
 
 import (
+	"slices"
+
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -32,10 +34,9 @@ func (l *lowerer) compareRamps() bool {
 
 	l.flush()
 	byLane, done := l.out.NewLabel(), l.out.NewLabel()
-	for _, doubt := range append(x.failures, mixed) {
-		if !doubt.Is(0) {
-			l.out.JumpIf(doubt, byLane)
-		}
+	doubts := slices.DeleteFunc(append(x.failures, mixed), isZero)
+	for _, doubt := range doubts {
+		l.out.JumpIf(doubt, byLane)
 	}
 	mask := ir.TempA.Expr()
 	l.out.Assign(mask.Set(ir.Int(0).Sub(holds)))
@@ -44,6 +45,12 @@ func (l *lowerer) compareRamps() bool {
 	}
 	if l.in.WritesExec {
 		l.out.Assign(l.mask(isa.EXEC).Set(mask))
+	}
+	if len(doubts) == 0 {
+		if l.in.Dst.Kind == isa.SGPR {
+			l.afterScalarWrite(l.in.Dst.Reg, l.in.Dst.Dwords)
+		}
+		return true
 	}
 	l.out.Jump(done)
 	l.out.Bind(byLane)

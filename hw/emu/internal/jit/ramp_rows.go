@@ -134,7 +134,7 @@ func (l *lowerer) lanesOf(r ramp) vec {
 
 // lowerInLockstep lowers an instruction that goes straight on.
 func (l *lowerer) lowerInLockstep() {
-	if l.lowerRamps() {
+	if l.lowerRamps() || l.isUniformLoad() && l.lowerMemory() {
 		return
 	}
 	if !isLanewise(&l.in.Inst) || l.in.DPP.Kind != isa.NoDPP {
@@ -150,9 +150,11 @@ func (l *lowerer) lowerInLockstep() {
 	}
 }
 
+func isZero(x *ir.Expr) bool { return x.Is(0) }
+
 // leaveIf ends lockstep before the current instruction if one of its assumptions fails, which is rare.
 func (l *lowerer) leaveIf(failures ...*ir.Expr) {
-	failures = slices.DeleteFunc(failures, func(x *ir.Expr) bool { return x.Is(0) })
+	failures = slices.DeleteFunc(failures, isZero)
 	if len(failures) == 0 {
 		return
 	}
@@ -161,6 +163,42 @@ func (l *lowerer) leaveIf(failures ...*ir.Expr) {
 	leave := l.coldPath(nil, code)
 	for _, failure := range failures {
 		l.out.JumpIf(failure, leave)
+	}
+}
+
+// isUniformLoad reports whether every lane loads the same, which then need be loaded only once.
+func (l *lowerer) isUniformLoad() bool {
+	address, isRamp := l.rampAddress()
+	return isRamp && address.isUniform() && l.in.Op == isa.Load && l.in.Dst.Sel == isa.Dword
+}
+
+// loadLeads is the move of a uniform load.
+func (t *transfer) loadLeads(to ir.Row, displacement int32) {
+	for i := range max(int32(t.element.Bytes)/4, 1) {
+		lead, _ := t.leadOf(int(to.Offset)/(4*t.layout.Lanes) + int(i))
+		value := ir.Host.Field(displacement+4*i, min(t.element.Bytes, 4))
+		value.Signed = t.element.Signed
+		t.out.Assign(lead.Set(value))
+	}
+}
+
+// moveUniformly makes ramps of the rows that a uniform load writes. Where the interpreter has taken it, they are read back.
+func (t *transfer) moveUniformly(move func()) {
+	var loaded []rampRow
+	for i := range int(t.in.Dst.Dwords) {
+		row := t.layout.RowOf(&t.in.Dst) + i
+		lead, _ := t.leadOf(row)
+		loaded = append(loaded, rampRow{ramp: uniform(lead), row: row})
+	}
+	l, end := t.lowerer, t.out.NewLabel()
+	t.done = l.coldPath(func() {
+		l.recoverLeads(loaded)
+		l.out.Jump(end)
+	}, 0)
+	move()
+	l.out.Bind(end)
+	for _, r := range loaded {
+		l.setRamp(nil, r.row, r.ramp)
 	}
 }
 

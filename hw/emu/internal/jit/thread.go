@@ -28,10 +28,8 @@ type Thread struct {
 	filled []uint16
 	units  map[uint32]*unit // every one that frame.targets leads to
 	last   *unit
-	birth  target // the lockstep code of the bound dispatch
-
-	paused  uint32 // the waves, by index, that may go on in lockstep
-	resumes [maxWaves]uintptr
+	birth  target  // the lockstep code of the bound dispatch
+	ids    *uint32 // keeps on the heap what frame.brood points to
 
 	// What the frame's caches are valid for.
 	env                        *wave.Env
@@ -96,8 +94,8 @@ func (t *Thread) Run(w *wave.Wave) wave.Stop {
 // Bind readies the thread for the waves of one workgroup. Until it is called again, which it must be in each round,
 // nothing else may run those that the thread has started, or change their registers.
 func (t *Thread) Bind(env *wave.Env) {
-	t.paused = 0
 	t.rebind(env)
+	clear(t.frame.resumes[:])
 }
 
 func (t *Thread) rebind(env *wave.Env) {
@@ -106,39 +104,13 @@ func (t *Thread) rebind(env *wave.Env) {
 	}
 }
 
-// birthOf is where new waves start, which is in lockstep if they can.
-func birthOf(env *wave.Env, pc hw.Addr, mode wave.Mode) point {
-	if env.Hooks&^wave.HookBounds != 0 {
-		return point{pc: pc, mode: mode}
-	}
-	return point{pc: pc, mode: mode, ids: env.IDs}
-}
-
-// Start is Run, after Bind, for the first turn of a full wave. Its ids, which are as [wave.Env.IDs] says, need not be in
-// its registers.
-func (t *Thread) Start(w *wave.Wave, ids []uint32) wave.Stop {
-	if t.birth.pc != w.PC {
-		if at := birthOf(w.Env, w.PC, w.Mode); at.ids.Rows == 0 || !t.lookUp(at, &t.birth) {
-			t.CopyRows(w.VGPR, ids)
-			return t.Run(w)
-		}
-	}
-	for row, at := 0, 0; at < len(ids); row, at = row+1, at+w.Env.Lanes {
-		t.frame.leads[row].first = ids[at]
-	}
-	code := t.call(w, t.birth.address)
-	if code < firstExitCode && wave.Stop(code) != wave.Running {
-		return wave.Stop(code)
-	}
-	return t.finishTurn(w, code)
-}
-
 // RunBound is Run for a wave without an observer, after Bind. Most turns are short, and take one call.
 func (t *Thread) RunBound(w *wave.Wave) wave.Stop {
-	code, index := uint64(wave.Running), w.Place.Index%maxWaves
-	if t.paused>>index&1 != 0 {
-		t.paused &^= 1 << index
-		code = t.call(w, t.resumes[index])
+	code := uint64(wave.Running)
+	if resume := &t.frame.resumes[w.Place.Index%maxWaves]; *resume != 0 {
+		address := *resume
+		*resume = 0
+		code = t.call(w, address)
 	} else if cached := &t.frame.targets[targetIndex(w.PC)]; cached.pc == w.PC && cached.mode == (point{mode: w.Mode}).tag() {
 		code = t.call(w, cached.address)
 	}
@@ -193,9 +165,6 @@ func (t *Thread) serve(w *wave.Wave, code uint64) wave.Stop {
 		}
 		resume := x.resume
 		switch w.PC = x.pc; {
-		case x.kind == pauseExit:
-			t.paused, t.resumes[w.Place.Index%maxWaves] = t.paused|1<<(w.Place.Index%maxWaves), u.base+uintptr(resume)
-			return x.stop
 		case x.kind == leaveExit:
 			t.writeOut(w, x.ramps)
 			w.Budget += int64(x.refund)
@@ -287,7 +256,9 @@ func (t *Thread) lookUp(at point, cached *target) bool {
 func (t *Thread) forgetCode() {
 	clear(t.frame.targets[:])
 	clear(t.units)
-	t.birth.pc, t.paused = noPC, 0
+	t.frame.brood.end()
+	clear(t.frame.resumes[:])
+	t.birth.pc = noPC
 }
 
 func (t *Thread) bind(env *wave.Env) {
@@ -311,7 +282,8 @@ func (t *Thread) bind(env *wave.Env) {
 	}
 	t.env, t.generation, t.codeGeneration = env, env.Space.Generation(), env.Space.CodeGeneration()
 	t.frame.ldsAperture, t.frame.scratchAperture = env.LDSAperture, env.ScratchAperture
-	t.frame.scratchBytes, t.birth.pc, t.paused = uint64(env.ScratchBytes), noPC, 0
+	t.frame.scratchBytes, t.birth.pc = uint64(env.ScratchBytes), noPC
+	clear(t.frame.resumes[:])
 }
 
 func (w *window) holds(addr hw.Addr) bool { return uint64(addr-w.start) < w.size }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
@@ -25,8 +24,7 @@ const firstExitCode = 1 << 32
 // An exit is a place where native code needs Go.
 type exit struct {
 	kind   exitKind
-	stop   wave.Stop // of a pause
-	refund int32     // instructions that the block was charged for and that have not completed
+	refund int32 // instructions that the block was charged for and that have not completed
 	pc     hw.Addr
 	ramps  []unstoredRamp // in lockstep
 
@@ -42,7 +40,6 @@ type exitKind uint8
 const (
 	jumpExit   exitKind = iota // the wave's PC is set, and has to be looked up
 	leaveExit                  // the general code takes over from lockstep
-	pauseExit                  // the turn ends, and the next may resume the code
 	stepExit                   // the interpreter executes the instruction, wherever that leads
 	assistExit                 // the interpreter executes it, and the code resumes
 	missExit                   // an access is outside its window, which may only need filling

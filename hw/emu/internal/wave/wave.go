@@ -44,10 +44,15 @@ type Wave struct {
 
 // Place says where a wave runs.
 type Place struct {
-	Index                        uint8 // in its workgroup
-	XCC, Engine, Array, CU, SIMD uint8
-	Slot                         uint8 // in its SIMD
+	Index                  uint8 // in its workgroup
+	XCC, Engine, Array, CU uint8
 }
+
+// SIMD is one of the compute unit's four, which take a workgroup's waves in turn.
+func (p Place) SIMD() uint8 { return p.Index % 4 }
+
+// Slot is the wave's place in its SIMD.
+func (p Place) Slot() uint8 { return p.Index / 4 }
 
 // Layout is what code must know of the waves that run it.
 type Layout struct {

@@ -62,3 +62,39 @@ extern "C" __global__ void sprawl(unsigned *out, unsigned rounds) {
   }
   if (threadIdx.x == 5) out[0] = x;
 }
+
+static __device__ unsigned position() {
+  unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  return y * gridDim.x * blockDim.x + x;
+}
+
+// Its waves are short and alike, but some end early, some diverge and some go round a loop.
+extern "C" __global__ void assorted(unsigned *out) {
+  unsigned at = position();
+  if (at % 1024 >= 900) return;
+  unsigned sum = 0;
+  if (at % 512 < 128) sum += scramble(at, blockIdx.x * 700);
+  out[at] = sum + at;
+}
+
+// Its waves need nothing but their ids. Some stay in lockstep to the end, and some do not.
+extern "C" __global__ void brief(unsigned *out) {
+  unsigned at = position();
+  out[at] += at;
+  if (at < 300) {
+    asm volatile("");
+    out[at] *= at;
+  }
+}
+
+// Addresses that are worked out before a barrier are used after it.
+extern "C" __global__ void mirror(unsigned *out) {
+  __shared__ unsigned tile[1024];
+  unsigned items = blockDim.x * blockDim.y, mine = threadIdx.y * blockDim.x + threadIdx.x;
+  for (unsigned round = 0; round <= blockIdx.y; round++) {
+    tile[mine] = position() + out[position()];
+    __syncthreads();
+    out[position()] = tile[items - 1 - mine] + tile[round];
+    __syncthreads();
+  }
+}

@@ -92,6 +92,11 @@ func (e *emitter) JumpTo(hostAddress *ir.Expr) {
 	e.jumpThrough(e.inRegister(hostAddress, temporaries[:]))
 }
 
+func (e *emitter) StoreLabel(place *ir.Expr, label ir.Label) {
+	e.branch(label, 0x48, byte(opLea), 0x05) // into rax, relative to the next instruction
+	e.store(e.address(place, temporaries[1:]), rax, 8)
+}
+
 func (e *emitter) Broadcast(slot int, value *ir.Expr, wide bool) {
 	w := e.width()
 	switch {

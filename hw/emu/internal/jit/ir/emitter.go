@@ -20,6 +20,8 @@ type Emitter interface {
 	Jump(Label)
 	JumpIf(nonZero *Expr, target Label)
 	JumpTo(hostAddress *Expr)
+	// StoreLabel puts the host address of a label in a place.
+	StoreLabel(place *Expr, label Label)
 	// Exit returns a code to Go.
 	Exit(code uint64)
 
