@@ -143,7 +143,7 @@ func (r *repertoire) randomAlgebra(random *rand.Rand) program {
 
 func (r *repertoire) mostlyRamps(steps []step, random *rand.Rand) []step {
 	for i := range steps {
-		switch indexes := [][]int{r.ramps, r.ramps, r.ramps, r.memory, nil}[random.IntN(5)]; {
+		switch indexes := [][]int{r.ramps, r.ramps, r.ramps, r.moves, r.moves, r.memory, nil}[random.IntN(7)]; {
 		case random.IntN(8) == 0:
 			row := []int{offsetRow, pointerRow, random.IntN(workRegisters)}[random.IntN(3)]
 			steps[i] = r.short(isa.VAddNcU32, row, inlineZero+4, row)

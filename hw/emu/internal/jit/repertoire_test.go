@@ -34,7 +34,7 @@ type repertoire struct {
 	kinds  [][]encoding // of like instructions
 
 	// Indexes into kinds.
-	memory, execChanges, compares, plain, ramps []int
+	memory, execChanges, compares, plain, ramps, moves []int
 
 	branches           []encoding
 	end, jump, observe encoding
@@ -148,6 +148,9 @@ func newRepertoire(layout wave.Layout, random *rand.Rand, samples int) *repertoi
 func (r *repertoire) classify(in *isa.Inst, index int) {
 	if suitsRamps(in, &r.layout) {
 		r.ramps = append(r.ramps, index)
+	}
+	if space := in.Mem.Space; (in.Op == isa.Load || in.Op == isa.Store) && (space == isa.LDS || space == isa.Global) {
+		r.moves = append(r.moves, index)
 	}
 	switch {
 	case in.Mem.Space != isa.NoSpace:
