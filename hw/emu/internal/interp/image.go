@@ -55,7 +55,7 @@ const maxDecodedImages = 512
 func checkImage(in *isa.Inst) *hw.Fault {
 	var feature string
 	switch a := in.Image; {
-	case a.Dim == isa.DimCube:
+	case a.Dim == isa.DimCube && (a.Kind == isa.ImageSample || a.Kind == isa.ImageGather): // to the others, faces are layers
 		feature = "a cube map"
 	case a.Kind == isa.ImageLoadSamples || a.Dim == isa.Dim2DMSAA || a.Dim == isa.Dim2DMSAAArray:
 		feature = "multisampling"

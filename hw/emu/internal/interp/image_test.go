@@ -98,6 +98,8 @@ func imageCases() []imageCase {
 		{gpu: "gfx1100", code: "image_load_mip v8, v[0:2], s[0:7] dmask:0x1" + d2, geometry: flat, address: []uint32{1, 1, 1}, data: []uint32{7}, want: floats(0)},
 		{gpu: "gfx1100", code: load, geometry: flat, flip: map[int]uint32{3: 9 << 28}, address: []uint32{1, 1}, data: []uint32{7}, want: floats(0)},
 		{gpu: "gfx1100", code: "image_load v8, v[0:1], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_1D_ARRAY", geometry: tiling.Array1D, flip: map[int]uint32{4: 1 << 16}, address: []uint32{2, 0}, want: floats(102)},
+		{gpu: "gfx1100", code: "image_load v8, v[0:2], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_CUBE", geometry: tiling.Array2D, address: []uint32{3, 2, 1}, want: floats(123)},
+		{gpu: "gfx1030", code: "image_store v8, v[0:2], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_CUBE", geometry: flat, address: []uint32{1, 2, 0}, data: floats(5), stored: floats(5)},
 
 		// Weights have eight bits, and coordinates round to them.
 		{gpu: "gfx1100", code: sample, geometry: flat, sampler: bilinear, address: floats(0.6, 0.5), want: floats(26. / 256)},
@@ -125,7 +127,7 @@ func imageCases() []imageCase {
 		{gpu: "gfx1100", code: load, geometry: flat, flip: map[int]uint32{3: 7 << 28}, fault: "multisampling"},
 		{gpu: "gfx1100", code: load, geometry: flat, flip: map[int]uint32{3: 7 << 20}, fault: "swizzle mode 5"},
 		{gpu: "gfx1100", code: load, geometry: flat, flip: map[int]uint32{0: 1 << 20}, fault: "unmapped memory"},
-		{gpu: "gfx1100", code: "image_load v8, v[0:2], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_CUBE", geometry: flat, fault: "cube map"},
+		{gpu: "gfx1100", code: "image_sample_lz v8, v[0:2], s[0:7], s[8:11] dmask:0x1 dim:SQ_RSRC_IMG_CUBE", geometry: flat, fault: "cube map"},
 		{gpu: "gfx1100", code: sample, geometry: flat, format: oneWord, sampler: bilinear, fault: "image of integers"},
 		{gpu: "gfx1100", code: "image_atomic_add v8, v[0:1], s[0:7] dmask:0x1" + d2, geometry: flat, fault: "texels have 16"},
 	}
