@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/pumice-gpu/pumice/internal/symbol"
 )
 
 // Errors of calls. Backends wrap them with the operation and the cause.
@@ -58,6 +60,9 @@ type WaveLocation struct {
 	Instruction string
 	Workgroup   [3]uint32
 	Wave        int // within the workgroup
+	// File and Line are those of the instruction's source, if the code was compiled with -g.
+	File string
+	Line int
 }
 
 func (f *Fault) Unwrap() error { return f.Kind }
@@ -84,6 +89,9 @@ func (w *WaveLocation) String() string {
 	}
 	text := fmt.Sprintf("%s, PC %v = entry%+#x, workgroup %d,%d,%d, wave %d",
 		kernel, w.PC, int64(w.PC-w.Entry), w.Workgroup[0], w.Workgroup[1], w.Workgroup[2], w.Wave)
+	if w.File != "" {
+		text += fmt.Sprintf(", at %s:%d", symbol.Printable(w.File), w.Line)
+	}
 	if w.Instruction != "" {
 		text += ": " + w.Instruction
 	}

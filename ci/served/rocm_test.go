@@ -133,12 +133,12 @@ func TestHIPFaults(t *testing.T) {
 		status, text := failure(t, s.feature(t, "fault"))
 		assert.Equal(t, "signal: aborted", status)
 		assert.Regexp(t, `Memory access fault by GPU .* on address 0x123456000`, text, "what ROCr says")
-		assert.Regexp(t, `0x123456000.*step.*PC 0x`, text, "what pumice adds")
+		assert.Regexp(t, `0x123456000.*step.*PC 0x.*, at \S*features\.hip:\d+: `, text, "what pumice adds")
 
 		status, text = failure(t, s.feature(t, "trap"))
 		assert.Equal(t, "signal: aborted", status)
 		assert.Contains(t, text, "HSA_STATUS_ERROR_EXCEPTION")
-		assert.Regexp(t, `giveUp.*PC 0x`, text)
+		assert.Regexp(t, `giveUp.*PC 0x.*, at \S*features\.hip:\d+: `, text)
 	})
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -68,7 +69,7 @@ func replay(ctx context.Context, con console, machine *emu.Machine, d *capture.D
 	switch diff := outcome.Difference; {
 	case err != nil:
 		return err
-	case outcome.Fault != nil && outcome.Fault.Error() == d.Failure:
+	case outcome.Fault != nil && asRecorded(outcome.Fault) == d.Failure:
 		fmt.Fprintf(con.out, "%v: it fails as recorded\n", d)
 		return outcome.Fault
 	case outcome.Fault != nil && d.Failure == "":
@@ -86,6 +87,16 @@ func replay(ctx context.Context, con console, machine *emu.Machine, d *capture.D
 		_, err = fmt.Fprintf(con.out, "%v: the outputs are as recorded\n", d)
 	}
 	return err
+}
+
+// asRecorded is a report without its source line, which a capture leaves to the code object.
+func asRecorded(err error) string {
+	if fault, ok := errors.AsType[*hw.Fault](err); ok && fault.Wave != nil {
+		bare, wave := *fault, *fault.Wave
+		bare.Wave, wave.File = &wave, ""
+		return bare.Error()
+	}
+	return err.Error()
 }
 
 // nearestArgument places an address after a pointer among the kernel's arguments.

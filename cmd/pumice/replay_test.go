@@ -36,7 +36,7 @@ func TestFaultReplaysWithTheSameReport(t *testing.T) {
 			again := pumice(t, "replay", file, "--engine", engine)
 			assert.Equal(t, 1, again.status)
 			assert.Contains(t, again.out, "it fails as recorded")
-			assert.Contains(t, again.err, "0xbad000")
+			assert.Regexp(t, `0xbad000.*, at testdata/chase\.hip:22: `, again.err)
 			assert.Contains(t, original.err, strings.TrimSpace(strings.TrimPrefix(again.err, "pumice replay: ")))
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
+	"github.com/pumice-gpu/pumice/internal/symbol"
 )
 
 // A Frame is a place in a function. Without debug information it has only the function.
@@ -91,12 +91,6 @@ func Open(object []byte) (t *Table, err error) {
 	return t, nil
 }
 
-// Demangle gives a C++ symbol as its source spells it, and any other as it is.
-func Demangle(symbol string) string {
-	const longest = 12 // as a power of two
-	return demangle.Filter(symbol, demangle.MaxLength(longest))
-}
-
 // HasLines reports whether the object was compiled with -g.
 func (t *Table) HasLines() bool { return t != nil && len(t.rows) > 0 }
 
@@ -110,7 +104,7 @@ func (t *Table) Function(offset uint64) (name string, start, end uint64, found b
 		return "", 0, 0, false
 	}
 	f := t.functions[after-1]
-	return Demangle(f.name), f.start, f.end, true
+	return symbol.Demangle(f.name), f.start, f.end, true
 }
 
 // Line is the innermost of [Table.Frames], without its function. It is quick.
@@ -135,7 +129,7 @@ func (t *Table) Frames(offset uint64) (frames []Frame) {
 	place := t.Line(offset)
 	for _, s := range slices.Backward(t.scopes) {
 		if slices.ContainsFunc(s.ranges, func(r [2]uint64) bool { return offset >= r[0] && offset < r[1] }) {
-			place.Function = Demangle(s.name)
+			place.Function = symbol.Demangle(s.name)
 			if frames, place = append(frames, place), s.call; place.File == "" {
 				return frames
 			}
@@ -145,6 +139,17 @@ func (t *Table) Frames(offset uint64) (frames []Frame) {
 		frames = append(frames, place)
 	}
 	return frames
+}
+
+// Blame picks the innermost of some frames that is in the file of the outermost, and so not in a library's header.
+// It gives only the file and the line, or nothing.
+func Blame(frames []Frame) Frame {
+	for _, f := range frames {
+		if f.File == frames[len(frames)-1].File && f.Line != 0 {
+			return Frame{File: f.File, Line: f.Line}
+		}
+	}
+	return Frame{}
 }
 
 // Addresses lists where each stretch of a line's code starts. The file may be given by its last path elements.

@@ -44,11 +44,6 @@ func TestInlinedLineHasBothFrames(t *testing.T) {
 	assert.Empty(t, table.Frames(0))
 }
 
-func TestDemangle(t *testing.T) {
-	assert.Equal(t, "scale(float*, int)", source.Demangle("_Z5scalePfi"))
-	assert.Equal(t, "saxpy", source.Demangle("saxpy"))
-}
-
 func FuzzOpen(f *testing.F) {
 	whole := object(f)
 	f.Add(whole, uint64(0x20000))

@@ -3,6 +3,8 @@
 package serve
 
 import (
+	"bytes"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw/aql"
@@ -30,12 +32,12 @@ func (s *server) annotate(call *intercept.Call) error {
 	pid, _ := call.Process() // zero for one that is gone
 	c := s.clients[pid]
 	var note tool.Note
-	if c == nil || !s.machine.WantsAnnotations() || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
+	if c == nil || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
 		return unix.EINVAL
 	}
 	process := c.contexts[0].Process
 	switch signals, value := process.Signals(), note.Addr+aql.SignalValueOffset; {
-	case note.Kind >= tool.Watching && signals == nil:
+	case note.Kind >= tool.Watching && signals == nil, note.Kind == tool.Allocated && !s.machine.WantsAnnotations():
 		return unix.EINVAL
 	case note.Kind == tool.Watching:
 		signals.Watching(value, note.Data != 0)
@@ -54,7 +56,9 @@ func (s *server) annotate(call *intercept.Call) error {
 		if err := call.Read(note.Data, object); err != nil {
 			return err
 		}
-		process.Loaded(note.Addr, object)
+		if s.machine.WantsAnnotations() || bytes.Contains(object, []byte(".debug_line")) { // a fault's report has a use for lines
+			process.Loaded(note.Addr, object)
+		}
 	}
 	return nil
 }

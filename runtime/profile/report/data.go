@@ -12,7 +12,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/pumice-gpu/pumice/hw/counters"
-	"github.com/pumice-gpu/pumice/internal/codeobject"
+	"github.com/pumice-gpu/pumice/internal/source"
 	"github.com/pumice-gpu/pumice/internal/symbol"
 )
 
@@ -124,7 +124,7 @@ func (r *Report) WritePprof(w io.Writer) error {
 		p.SampleType = append(p.SampleType, &pprof.ValueType{Type: counter.String(), Unit: "count"})
 	}
 	functions := map[[2]string]*pprof.Function{}
-	locate := func(address uint64, frames ...codeobject.Frame) *pprof.Location {
+	locate := func(address uint64, frames ...source.Frame) *pprof.Location {
 		location := &pprof.Location{ID: uint64(len(p.Location) + 1), Mapping: mapping, Address: address}
 		for _, f := range frames {
 			key := [2]string{f.Function, f.File}
@@ -145,13 +145,13 @@ func (r *Report) WritePprof(w io.Writer) error {
 		for _, offset := range k.offsets() {
 			frames := slices.Clone(k.frames[offset])
 			if frames == nil {
-				frames = []codeobject.Frame{{}}
+				frames = []source.Frame{{}}
 			}
 			sample := &pprof.Sample{Label: map[string][]string{"instruction": {k.sites[offset].Instruction}}}
 			if outermost := &frames[len(frames)-1]; outermost.Function == "" || outermost.Function == own {
 				outermost.Function = k.Name
 			} else { // a function that was called, and not inlined
-				sample.Location = []*pprof.Location{locate(entry, codeobject.Frame{Function: k.Name})}
+				sample.Location = []*pprof.Location{locate(entry, source.Frame{Function: k.Name})}
 			}
 			sample.Location = slices.Insert(sample.Location, 0, locate(entry+uint64(offset), frames...))
 			for _, value := range k.sites[offset].Counts[first:] {

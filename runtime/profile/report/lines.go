@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/pumice-gpu/pumice/hw/counters"
-	"github.com/pumice-gpu/pumice/internal/codeobject"
+	"github.com/pumice-gpu/pumice/internal/source"
 )
 
 // A line sums the instructions of one source line of a kernel. Without a source, each instruction is a line.
@@ -33,21 +33,11 @@ func (l *line) Place() string {
 	return fmt.Sprintf("%s:%d", filepath.Base(l.File), l.Line)
 }
 
-// blame picks the innermost frame that is in the file of the outermost, and so not in a library's header.
-func blame(frames []codeobject.Frame) codeobject.Frame {
-	for _, f := range frames {
-		if f.File == frames[len(frames)-1].File && f.Line != 0 {
-			return codeobject.Frame{File: f.File, Line: f.Line}
-		}
-	}
-	return codeobject.Frame{}
-}
-
 func linesOf(kernels []*kernel) (lines []*line) {
 	for _, k := range kernels {
-		seen := map[codeobject.Frame]*line{}
+		seen := map[source.Frame]*line{}
 		for _, offset := range k.offsets() {
-			place := blame(k.frames[offset])
+			place := source.Blame(k.frames[offset])
 			l := seen[place]
 			if l == nil || place.Line == 0 {
 				l = &line{Kernel: k.Name, File: place.File, Line: place.Line, Offset: offset}

@@ -14,6 +14,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/counters"
 	"github.com/pumice-gpu/pumice/internal/codeobject"
+	"github.com/pumice-gpu/pumice/internal/source"
 	"github.com/pumice-gpu/pumice/internal/symbol"
 	"github.com/pumice-gpu/pumice/runtime/profile"
 )
@@ -54,7 +55,7 @@ type kernel struct {
 	id        int
 	longest   time.Duration
 	sites     map[int64]*counters.Site
-	frames    map[int64][]codeobject.Frame // nil until the source has been looked for
+	frames    map[int64][]source.Frame // nil until the source has been looked for
 	sourceErr error
 }
 
@@ -142,23 +143,26 @@ func (r *Report) AddCode(code []byte) error {
 
 // ranked lists the kernels with their source lines, the one that takes most time first.
 func (r *Report) ranked() []*kernel {
-	library := library{files: r.code, objects: map[hw.Target][]*codeobject.Object{}, lines: map[*codeobject.Object]*codeobject.Lines{}}
+	library := library{files: r.code, objects: map[hw.Target][]*codeobject.Object{}, lines: map[*codeobject.Object]*source.Table{}}
 	for _, k := range r.kernels {
 		if k.frames == nil && k.Shape != nil {
-			k.frames = map[int64][]codeobject.Frame{}
+			k.frames = map[int64][]source.Frame{}
 			k.sourceErr = library.locate(k)
 		}
 	}
 	return slices.SortedStableFunc(slices.Values(r.kernels), func(a, b *kernel) int { return cmp.Compare(b.Time, a.Time) })
 }
 
-var errNoCode = errors.New("its code object was not among those given")
+var (
+	errNoCode  = errors.New("its code object was not among those given")
+	errNoLines = errors.New("the code has no line tables")
+)
 
 // A library parses each object and line table once.
 type library struct {
 	files   []*codeobject.File
 	objects map[hw.Target][]*codeobject.Object
-	lines   map[*codeobject.Object]*codeobject.Lines
+	lines   map[*codeobject.Object]*source.Table
 }
 
 func (l *library) locate(k *kernel) (err error) {
@@ -177,9 +181,13 @@ func (l *library) locate(k *kernel) (err error) {
 			continue
 		}
 		if l.lines[object] == nil {
-			if l.lines[object], err = object.Lines(); err != nil {
+			if l.lines[object], err = source.Open(object.Bytes()); err != nil {
 				continue
 			}
+		}
+		if !l.lines[object].HasLines() {
+			err = errNoLines
+			continue
 		}
 		for offset := range k.sites {
 			k.frames[offset] = l.lines[object].Frames(entry + uint64(offset))

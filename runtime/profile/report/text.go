@@ -9,7 +9,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/pumice-gpu/pumice/hw/counters"
-	"github.com/pumice-gpu/pumice/internal/codeobject"
 	"github.com/pumice-gpu/pumice/internal/symbol"
 )
 
@@ -68,7 +67,7 @@ func (k *kernel) Notes() (notes []string) {
 	if k.Failed > 0 {
 		notes = append(notes, fmt.Sprintf("%d of its dispatches stopped early, so their counts are not exact", k.Failed))
 	}
-	if errors.Is(k.sourceErr, codeobject.ErrNoLines) {
+	if errors.Is(k.sourceErr, errNoLines) {
 		notes = append(notes, "no source lines: compile it with -gline-tables-only")
 	} else if k.sourceErr != nil {
 		notes = append(notes, "no source lines: "+k.sourceErr.Error())

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/check"
-	"github.com/pumice-gpu/pumice/internal/source"
+	"github.com/pumice-gpu/pumice/internal/symbol"
 )
 
 // maxFindings bounds the memory that a hopeless program takes.
@@ -128,7 +128,7 @@ func (p *party) describe() check.Site {
 	if p.inst == nil {
 		return s
 	}
-	s.Kernel, s.PC, s.Instruction = source.Demangle(op.kernel), p.inst.pc, p.inst.String()
+	s.Kernel, s.PC, s.Instruction = symbol.Demangle(op.kernel), p.inst.pc, p.inst.String()
 	s.Frames = op.frames(p.inst.pc)
 	for c := p.calls; c != nil; c = c.parent {
 		s.Frames = append(s.Frames, op.frames(c.pc)...)

@@ -54,6 +54,14 @@ func (p *Process) CodeAt(addr hw.Addr) (found *Code) {
 	return found
 }
 
+// findSource adds the line at which a wave faulted.
+func (p *Process) findSource(w *hw.WaveLocation) {
+	if code := p.CodeAt(w.PC); code != nil {
+		place := source.Blame(code.Source().Frames(uint64(w.PC - code.Base)))
+		w.File, w.Line = place.File, place.Line
+	}
+}
+
 func (p *Process) bufferAt(addr hw.Addr) *buffer {
 	for _, v := range p.vms {
 		if v.space != nil {

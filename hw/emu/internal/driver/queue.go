@@ -400,6 +400,9 @@ func (f *firmware) Dispatched() {
 
 func (f *firmware) Stopped(fault *hw.Fault, status aql.Status) {
 	q, p := (*Queue)(f), f.process
+	if fault.Wave != nil {
+		p.findSource(fault.Wave)
+	}
 	q.stop(fault)
 	if p.config.Stopped != nil {
 		p.config.Stopped(q.String(), fault)

@@ -174,12 +174,13 @@ __attribute__((visibility("default"))) _Bool OnLoad(void ***tables) {
   void **core = tables[CORE_TABLE], **extension = tables[EXTENSION_TABLE];
   next_wait_relaxed = replace(&core[WAIT_RELAXED], wait_relaxed);
   next_wait_acquire = replace(&core[WAIT_ACQUIRE], wait_acquire);
-  if (tell(STARTED, 0, 0, 0) != 0) return 1; // the server has no use for notes
+  if (tell(STARTED, 0, 0, 0) != 0) return 1; // there is no server
   get_extension = core[GET_EXTENSION];
   next_freeze = replace(&core[FREEZE], freeze);
+  if (tell(ALLOCATED, 0, 0, 0) != 0) return 1; // it wants only code objects
   next_allocate = replace(&extension[POOL_ALLOCATE], allocate);
   next_free = replace(&extension[POOL_FREE], release);
-  if (tell(WATCHING, 0, 0, 0) != 0) return 1; // nor for those of signals
+  if (tell(WATCHING, 0, 0, 0) != 0) return 1; // it has no use for signals
   tells_of_signals = 1;
   next_create = replace(&core[SIGNAL_CREATE], create);
   next_destroy = replace(&core[SIGNAL_DESTROY], destroy);
