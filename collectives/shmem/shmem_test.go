@@ -17,8 +17,8 @@ import (
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
 
-// newPEs gives each GPU a system of its own, as separate processes would have.
-func newPEs(t *testing.T, config emu.Config) (*emu.Machine, []*PE) {
+// newComms gives each GPU a system of its own, as separate processes would have.
+func newComms(t *testing.T, config emu.Config) (*emu.Machine, []*collectives.Comm) {
 	machine, err := emu.New(config)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, machine.Close()) })
@@ -33,6 +33,11 @@ func newPEs(t *testing.T, config emu.Config) (*emu.Machine, []*PE) {
 	}
 	comms, err := collectives.NewAll(t.Context(), devices, collectives.Options{})
 	require.NoError(t, err)
+	return machine, comms
+}
+
+func newPEs(t *testing.T, config emu.Config) (*emu.Machine, []*PE) {
+	machine, comms := newComms(t, config)
 	pes, err := InitAll(t.Context(), comms, Options{HeapBytes: 1 << 20})
 	require.NoError(t, err)
 	for _, c := range comms {
@@ -69,6 +74,25 @@ func TestReductionOfMorePEsThanAKernelHasSources(t *testing.T) {
 	}) {
 		assert.NoError(t, err)
 	}
+}
+
+func TestEachRankMayInitAlone(t *testing.T) {
+	_, comms := newComms(t, emu.Config{GPUs: 3})
+	var group sync.WaitGroup
+	for _, comm := range comms {
+		group.Go(func() {
+			pe, err := Init(t.Context(), comm, Options{HeapBytes: 1 << 20})
+			if !assert.NoError(t, err) {
+				return
+			}
+			a, got := alloc[int32](t, pe, 1), []int32{10 << pe.Rank()}
+			assert.NoError(t, Put(t.Context(), pe.Context(), a, got, pe.Rank()))
+			assert.NoError(t, Reduce(t.Context(), pe.World(), a, a, collectives.Sum))
+			assert.NoError(t, Get(t.Context(), pe.Context(), got, a, pe.Rank()))
+			assert.Equal(t, []int32{70}, got)
+		})
+	}
+	group.Wait()
 }
 
 func TestUnequalAllocationsAreFound(t *testing.T) {

@@ -119,9 +119,6 @@ func Lookup(target hw.Target) (Chip, error) {
 // AddrConfig is the value of the GB_ADDR_CONFIG register that the layouts hold for.
 func (c Chip) AddrConfig() uint32 { return c.addrConfig }
 
-// RowAlignment is the number of bytes that a linear image's row pitch is a multiple of.
-func (c Chip) RowAlignment() int { return c.rowAlign }
-
 // Modes lists the chip's modes whose layouts are known, [Linear] first.
 func (c Chip) Modes() []Mode {
 	modes := []Mode{Linear}

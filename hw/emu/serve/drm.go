@@ -10,6 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/hw/tiling"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -47,22 +48,26 @@ type chip struct {
 }
 
 func chipOf(target hw.Target) chip {
-	const vega20Config = 0x2a114042
+	layouts, err := tiling.Lookup(target)
+	if err != nil { // a GPU without images says what gfx906 does
+		layouts, _ = tiling.Lookup(90006)
+	}
+	config := layouts.AddrConfig()
 	switch target {
 	case 90006:
-		return chip{kfd.FamilyGFX9, 0x29, vega20Config}
+		return chip{kfd.FamilyGFX9, 0x29, config}
 	case 90008:
-		return chip{kfd.FamilyGFX9, 0x32, vega20Config}
+		return chip{kfd.FamilyGFX9, 0x32, config}
 	case 90010:
-		return chip{kfd.FamilyGFX9, 0x3c, vega20Config}
+		return chip{kfd.FamilyGFX9, 0x3c, config}
 	case 100300:
-		return chip{kfd.FamilyGFX10, 0x29, 0x444}
+		return chip{kfd.FamilyGFX10, 0x29, config}
 	case 110000:
-		return chip{kfd.FamilyGFX11, 0x01, 0x545}
+		return chip{kfd.FamilyGFX11, 0x01, config}
 	case 120001:
-		return chip{kfd.FamilyGFX12, 0x51, 0x08200545}
+		return chip{kfd.FamilyGFX12, 0x51, config}
 	default:
-		return chip{kfd.FamilyGFX9, 0x46, vega20Config}
+		return chip{kfd.FamilyGFX9, 0x46, config}
 	}
 }
 
