@@ -56,12 +56,13 @@ template <class T> hipArray_t array2D(const std::vector<T> &texels, int width, i
 }
 
 hipArray_t array3D(int width, int height, int depth, unsigned flags) {
-  std::vector<float> texels = ramp<float>(width * height * depth);
+  const int rows = height ? height : 1;
+  std::vector<float> texels = ramp<float>(width * rows * depth);
   hipChannelFormatDesc format = hipCreateChannelDesc<float>();
   hipMemcpy3DParms copy = {};
-  copy.extent = make_hipExtent(width, height, depth), copy.kind = hipMemcpyHostToDevice;
-  copy.srcPtr = make_hipPitchedPtr(texels.data(), width * sizeof(float), width, height);
-  CHECK(hipMalloc3DArray(&copy.dstArray, &format, copy.extent, flags));
+  copy.extent = make_hipExtent(width, rows, depth), copy.kind = hipMemcpyHostToDevice;
+  copy.srcPtr = make_hipPitchedPtr(texels.data(), width * sizeof(float), width, rows);
+  CHECK(hipMalloc3DArray(&copy.dstArray, &format, make_hipExtent(width, height, depth), flags));
   CHECK(hipMemcpy3D(&copy));
   return copy.dstArray;
 }
@@ -98,6 +99,10 @@ void volumes() {
           [](int i) { return i + w * h / 4; });
   t = texture_of(resource(array3D(w, h, d, hipArrayLayered)));
   compare(__LINE__, w * h * d, [=] __device__(int i) { return tex2DLayered<float>(t, i % w, i / w % h, i / w / h); }, [](int i) { return i; });
+#if HIP_VERSION_MAJOR >= 6
+  t = texture_of(resource(array3D(w, 0, d, hipArrayLayered)));
+  compare(__LINE__, w * d, [=] __device__(int i) { return tex1DLayered<float>(t, i % w, i / w); }, [](int i) { return i; });
+#endif
 }
 
 void linearMemory() {

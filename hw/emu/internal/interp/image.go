@@ -209,6 +209,10 @@ func (u *imageUnit) readAddress() *hw.Fault {
 			clear(u.address[i][:])
 		}
 	}
+	// The instruction says which coordinate is the layer. HIP copies to an array of rows as if it were one of planes.
+	if dim == isa.Dim2DArray && u.image.Geometry == tiling.Array1D {
+		u.address[1] = u.address[2]
+	}
 	if clear(u.address[levelRow][:]); a.Has(isa.PartLevel) || a.Kind == isa.ImageSize {
 		read(&u.address[levelRow], count)
 	}

@@ -100,6 +100,7 @@ func imageCases() []imageCase {
 		{gpu: "gfx1100", code: "image_load v8, v[0:1], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_1D_ARRAY", geometry: tiling.Array1D, flip: map[int]uint32{4: 1 << 16}, address: []uint32{2, 0}, want: floats(102)},
 		{gpu: "gfx1100", code: "image_load v8, v[0:2], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_CUBE", geometry: tiling.Array2D, address: []uint32{3, 2, 1}, want: floats(123)},
 		{gpu: "gfx1030", code: "image_store v8, v[0:2], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_CUBE", geometry: flat, address: []uint32{1, 2, 0}, data: floats(5), stored: floats(5)},
+		{gpu: "gfx1100", code: "image_load v8, v[0:2], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_2D_ARRAY", geometry: tiling.Array1D, address: []uint32{3, 0, 1}, want: floats(103)},
 
 		// Weights have eight bits, and coordinates round to them.
 		{gpu: "gfx1100", code: sample, geometry: flat, sampler: bilinear, address: floats(0.6, 0.5), want: floats(26. / 256)},
