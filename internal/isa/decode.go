@@ -33,6 +33,7 @@ func (e *encoded) flag(f layout.Field) bool  { return e.get(f) != 0 }
 // A decoder fills in one Inst.
 type decoder struct {
 	Inst
+	sramECC bool
 	problem string // the first reason to refuse it
 }
 
@@ -49,7 +50,7 @@ func (t *Target) Decode(code []byte, lanes int) (Inst, error) {
 		return Inst{}, ErrTruncated
 	}
 	var d decoder
-	d.gen, d.wave32 = t.Gen, lanes == 32
+	d.gen, d.wave32, d.sramECC = t.Gen, lanes == 32, t.SRAMECC
 	for i := range min(len(d.words), len(code)/4) {
 		d.words[i] = binary.LittleEndian.Uint32(code[4*i:])
 	}

@@ -51,6 +51,9 @@ func (d *decoder) memory() {
 			d.setOperand(&a, code)
 		}
 	}
+	if d.sramECC {
+		d.Dst.Rest = ZeroRest
+	}
 }
 
 // pairUnit is the number of bytes that a Pair's encoded offsets count in.

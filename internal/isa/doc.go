@@ -42,7 +42,8 @@
 //   - Outside LDS, a compare-swap's Src[SrcData] covers the new value and then the comparand, so twice
 //     Mem.Bytes. In LDS, on every generation, Src[SrcData] is the new value and Src[SrcBase] the comparand.
 //   - A Pair stores Src[SrcData] at Offset and Src[SrcBase] at Offset2; Dst covers both loaded values.
-//   - A d16 load has Dst.Sel and Dst.Rest; a store of a register's high half has Src[SrcData].Sel of Word1.
+//   - A d16 load has Dst.Sel, and a Dst.Rest that [Target.SRAMECC] decides. A store of a register's high half has
+//     Src[SrcData].Sel of Word1.
 //   - Scalar loads have no SrcAddr. Their offset is Mem.Offset plus Src[SrcOffset], in bytes.
 //   - ds_swizzle has its pattern in Mem.Offset, and its input in Src[SrcData].
 //   - [LoadToLDS] has no Dst: each lane's data goes to LDS, at an address formed from M0.

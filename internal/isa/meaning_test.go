@@ -76,7 +76,7 @@ func TestOperands(t *testing.T) {
 		{"gfx90a", "s_load_dword s0, s[2:3], s9", code(0xC0000001, 0x00000009),
 			slotSrc3, Operand{Kind: SGPR, Type: Bits, Dwords: 1, Reg: 9}},
 		{"gfx90a", "global_load_short_d16_hi a7, v[0:1], off", code(0xDC948000, 0x07FF0000),
-			slotDst, Operand{Kind: AGPR, Type: Bits, Dwords: 1, Reg: 7, Sel: Word1, Rest: PreserveRest}},
+			slotDst, Operand{Kind: AGPR, Type: Bits, Dwords: 1, Reg: 7, Sel: Word1, Rest: ZeroRest}},
 	} {
 		in := mustDecode(t, c.target, c.text, c.code)
 		assert.Equal(t, c.want, *in.operand(c.slot), "%s: %s", c.target, c.text)

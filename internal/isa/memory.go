@@ -41,6 +41,12 @@ type Mem struct {
 	Format uint8
 }
 
+// PairsWithItself reports whether an LDS instruction names one address twice, and so makes only its first access.
+// From gfx11 on it makes both.
+func (in *Inst) PairsWithItself() bool {
+	return in.Mem.Pair && in.Mem.Offset == in.Mem.Offset2 && in.gen < RDNA3
+}
+
 // A Space is a way of addressing memory.
 type Space uint8
 

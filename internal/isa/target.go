@@ -23,6 +23,9 @@ type Target struct {
 	PackedIDs bool
 	// ArchitectedScratch is set where hardware gives a wave its scratch address, not the kernel's prologue.
 	ArchitectedScratch bool
+	// SRAMECC is set where registers are protected by ECC, as in every product of the target. A load then
+	// cannot write half of one.
+	SRAMECC bool
 	// VGPRFileBytes is the size of a SIMD's vector register file.
 	VGPRFileBytes int
 	// VGPRGranule is the step in which a wave64 is given VGPRs; for a wave32 it is twice that.
@@ -30,11 +33,11 @@ type Target struct {
 }
 
 var targets = [...]Target{
-	{Name: "gfx906", Gen: GCN5, VGPRFileBytes: 64 << 10, VGPRGranule: 4},
-	{Name: "gfx908", Gen: CDNA1, VGPRFileBytes: 64 << 10, VGPRGranule: 4},
-	{Name: "gfx90a", Gen: CDNA2, PackedIDs: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
-	{Name: "gfx942", Gen: CDNA3, PackedIDs: true, ArchitectedScratch: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
-	{Name: "gfx950", Gen: CDNA4, PackedIDs: true, ArchitectedScratch: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
+	{Name: "gfx906", Gen: GCN5, SRAMECC: true, VGPRFileBytes: 64 << 10, VGPRGranule: 4},
+	{Name: "gfx908", Gen: CDNA1, SRAMECC: true, VGPRFileBytes: 64 << 10, VGPRGranule: 4},
+	{Name: "gfx90a", Gen: CDNA2, PackedIDs: true, SRAMECC: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
+	{Name: "gfx942", Gen: CDNA3, PackedIDs: true, ArchitectedScratch: true, SRAMECC: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
+	{Name: "gfx950", Gen: CDNA4, PackedIDs: true, ArchitectedScratch: true, SRAMECC: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
 	{Name: "gfx1030", Gen: RDNA2, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
 	{Name: "gfx1100", Gen: RDNA3, PackedIDs: true, ArchitectedScratch: true, VGPRFileBytes: 192 << 10, VGPRGranule: 12},
 	{Name: "gfx1201", Gen: RDNA4, PackedIDs: true, ArchitectedScratch: true, VGPRFileBytes: 192 << 10, VGPRGranule: 12},

@@ -98,10 +98,11 @@ func (t *transfer) update(lane, size int, f func(old uint64) uint64) (old uint64
 		storeWord(room, f(old))
 		return old, t.move(lane, room, mem.Write)
 	case t.in.Mem.Space == isa.Buffer:
-		if !t.buffer.holds(addr, size) {
+		at := positionOf(addr)
+		if !t.buffer.holds(at, size) {
 			return 0, nil
 		}
-		addr = t.buffer.address(addr)
+		addr = t.buffer.address(at)
 	}
 	return t.ports.update(addr, room, f)
 }

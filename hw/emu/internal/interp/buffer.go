@@ -15,7 +15,6 @@ import (
 const strideMask = 1<<14 - 1
 
 // A buffer is a decoded descriptor, with the scalar offset of the instruction that uses it.
-// A position in it is an index in the high 32 bits and an offset in the low.
 type buffer struct {
 	base            uint64
 	stride, records uint32
@@ -36,10 +35,22 @@ const (
 	nothing bounds = iota
 	everything
 	byIndex
-	byIndexAndStride
-	byFirstByte // gfx9's raw buffers
-	byLastByte  // RDNA's, from which the scalar offset is taken too
+	byIndexAndStart // gfx10's structured buffers, in which an access need only start within its record
+	byIndexAndEnd
+	byBytes // raw buffers, in which the scalar offset counts too
 )
+
+// A position is a place in a buffer. The lane's offset and the instruction's wrap at 32 bits when they are
+// added, but the later bytes of an access go on from there.
+type position struct {
+	index  uint32
+	offset uint64
+}
+
+// positionOf unpacks an entry of [addresses.addr].
+func positionOf(addr uint64) position { return position{uint32(addr >> 32), uint64(uint32(addr))} }
+
+func (p position) plus(bytes int) position { return position{p.index, p.offset + uint64(bytes)} }
 
 func describeBuffer(w *wave.Wave, in *isa.Inst) buffer {
 	var d [4]uint32
@@ -75,7 +86,7 @@ func describeBuffer(w *wave.Wave, in *isa.Inst) buffer {
 		b.format &= 0x3F
 		fallthrough
 	default:
-		b.bounds = b.selectedBounds(d[3] >> 28 & 3)
+		b.bounds = b.selectedBounds(gen, d[3]>>28&3)
 	}
 	if isImage := d[3]>>30 != 0; isImage || texel.IsUnbound(gen, b.format) && (in.Mem.Typed || !b.addLane) {
 		b.bounds = nothing
@@ -90,18 +101,20 @@ func (b *buffer) gfx9Bounds(indexed bool) bounds {
 	case b.stride != 0 && indexed:
 		return byIndex
 	default:
-		return byFirstByte
+		return byBytes
 	}
 }
 
-func (b *buffer) selectedBounds(selector uint32) bounds {
+func (b *buffer) selectedBounds(gen isa.Gen, selector uint32) bounds {
 	switch {
+	case selector == 0 && gen == isa.RDNA2:
+		return byIndexAndStart
 	case selector == 0, selector == 3 && b.element != 0 && b.stride != 0:
-		return byIndexAndStride
+		return byIndexAndEnd
 	case selector == 1:
 		return byIndex
 	case selector == 3:
-		return byLastByte
+		return byBytes
 	case b.records == 0:
 		return nothing
 	default:
@@ -109,45 +122,55 @@ func (b *buffer) selectedBounds(selector uint32) bounds {
 	}
 }
 
-func (b *buffer) holds(position uint64, size int) bool {
-	index, offset := uint32(position>>32), uint64(uint32(position))
-	switch b.bounds {
+// holds judges an access as a whole.
+func (b *buffer) holds(at position, size int) bool {
+	switch end := at.offset + uint64(size); b.bounds {
 	case byIndex:
-		return index < b.records
-	case byIndexAndStride:
-		return index < b.records && offset+uint64(size) <= uint64(b.stride)
-	case byFirstByte:
-		return offset < uint64(b.records)
-	case byLastByte:
-		return offset+uint64(size)+uint64(b.scalarOffset) <= uint64(b.records)
+		return at.index < b.records
+	case byIndexAndStart:
+		return at.index < b.records && at.offset < uint64(b.stride)
+	case byIndexAndEnd:
+		return at.index < b.records && end <= uint64(b.stride)
+	case byBytes:
+		return end+uint64(b.scalarOffset) <= uint64(b.records)
 	default:
 		return b.bounds == everything
 	}
 }
 
-func (b *buffer) address(position uint64) uint64 {
-	index, offset := uint32(position>>32), uint32(position)
+// held judges each dword of an access alone, and counts the bytes in bounds. They are always the first ones.
+func (b *buffer) held(at position, size int) int {
+	piece := min(size, 4)
+	for size > 0 && !b.holds(at.plus(size-piece), piece) {
+		size -= piece
+	}
+	return size
+}
+
+func (b *buffer) address(at position) uint64 {
 	start := b.base + uint64(b.scalarOffset)
 	if b.element == 0 {
-		return start + uint64(index)*uint64(b.stride) + uint64(offset)
+		return start + uint64(at.index)*uint64(b.stride) + at.offset
 	}
-	inGroup, inElement := index&(b.group-1), offset&(b.element-1)
-	return start + uint64((index-inGroup)*b.stride+(offset-inElement)*b.group+inGroup*b.element+inElement)
+	offset := uint32(at.offset)
+	inGroup, inElement := at.index&(b.group-1), offset&(b.element-1)
+	return start + uint64((at.index-inGroup)*b.stride+(offset-inElement)*b.group+inGroup*b.element+inElement)
+}
+
+// adjacent counts how many of the bytes from a position on lie side by side in memory.
+func (b *buffer) adjacent(at position, size int) int {
+	if b.element == 0 {
+		return size
+	}
+	return min(size, int(b.element-uint32(at.offset)&(b.element-1)))
 }
 
 // contiguous is the address of bytes that are all in bounds and side by side, or else nowhere.
-func (b *buffer) contiguous(position uint64, size int) uint64 {
-	offset, last := uint32(position), (size-1)&^3
-	if !b.holds(advance(position, last), size-last) || offset+uint32(size) < offset ||
-		b.element != 0 && offset&(b.element-1)+uint32(size) > b.element {
+func (b *buffer) contiguous(at position, size int) uint64 {
+	if b.held(at, size) < size || b.adjacent(at, size) < size {
 		return nowhere
 	}
-	return b.address(position)
-}
-
-// advance moves a position's offset on.
-func advance(position uint64, by int) uint64 {
-	return position>>32<<32 | uint64(uint32(position)+uint32(by))
+	return b.address(at)
 }
 
 // isPrivate reports whether the buffer is the wave's own scratch memory.
@@ -183,38 +206,28 @@ func (t *addresses) locateInBuffer(first, second []uint32, offset uint32) {
 	}
 }
 
-// moveInBuffer checks each dword against the bounds. Those outside read as zero, and are not written.
+// moveInBuffer reads the dwords that are out of bounds as zero, and does not write them.
 func (t *transfer) moveInBuffer(lane int, p []byte, access mem.Access) *hw.Fault {
-	b, position := &t.buffer, t.addr[lane]
-	for len(p) > 0 {
-		part := p[:min(len(p), 4)]
-		if !b.holds(position, len(part)) {
-			clear(part)
-		} else if fault := t.moveElement(position, part, access); fault != nil {
-			return fault
-		}
-		position, p = advance(position, 4), p[len(part):]
-	}
-	return nil
+	at := positionOf(t.addr[lane])
+	held := t.buffer.held(at, len(p))
+	clear(p[held:])
+	return t.moveElement(at, p[:held], access)
 }
 
 // moveElement moves bytes that are within the bounds.
-func (t *transfer) moveElement(position uint64, p []byte, access mem.Access) *hw.Fault {
+func (t *transfer) moveElement(at position, p []byte, access mem.Access) *hw.Fault {
 	b, w := &t.buffer, t.w
-	if b.element == 0 {
-		return t.ports.transfer(b.address(position), p, access)
-	}
 	// The descriptor of private memory has no bounds, so a stack that overflows would reach another wave's.
 	private := b.isPrivate(w)
 	for len(p) > 0 {
-		part, addr := p[:min(len(p), int(b.element-uint32(position)&(b.element-1)))], b.address(position)
+		part, addr := p[:b.adjacent(at, len(p))], b.address(at)
 		if private && addr-uint64(w.ScratchBase) >= uint64(w.Env.ScratchBytes) {
 			return scratchOverflow(w, privateOffset(w, addr))
 		}
 		if fault := t.ports.transfer(addr, part, access); fault != nil {
 			return fault
 		}
-		position, p = advance(position, len(part)), p[len(part):]
+		at, p = at.plus(len(part)), p[len(part):]
 	}
 	return nil
 }
@@ -245,10 +258,14 @@ func (t *transfer) loadFormat() *hw.Fault {
 	f, selects, fault := t.texelFormat()
 	m, p := &t.in.Mem, t.bytes[:f.Bytes()]
 	clear(t.data[:4*t.w.Env.Lanes])
+	if m.D16 && m.Components == 3 && !t.w.Env.Target.SRAMECC {
+		copy(t.data[:], registers(t.w, &t.in.Dst)) // the half that no component fills is kept
+	}
 	for lanes := t.w.Exec(); lanes != 0 && fault == nil; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes)
-		if clear(p); t.buffer.holds(t.addr[lane], len(p)) {
-			fault = t.moveElement(t.addr[lane], p, mem.Read)
+		clear(p)
+		if at := positionOf(t.addr[lane]); t.buffer.holds(at, len(p)) {
+			fault = t.moveElement(at, p, mem.Read)
 		}
 		for i := range int(m.Components) {
 			at, field := t.component(lane, i)
@@ -273,8 +290,8 @@ func (t *transfer) storeFormat() *hw.Fault {
 				f.Write(p, uint8(imagedesc.X+channel), field.get(data[at]), m.D16)
 			}
 		}
-		if t.buffer.holds(t.addr[lane], len(p)) {
-			fault = t.moveElement(t.addr[lane], p, mem.Write)
+		if at := positionOf(t.addr[lane]); t.buffer.holds(at, len(p)) {
+			fault = t.moveElement(at, p, mem.Write)
 		}
 	}
 	return fault

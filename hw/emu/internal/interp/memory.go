@@ -168,7 +168,7 @@ func (t *transfer) shortcut(lanes uint64, size int, access mem.Access) (window, 
 	case space == isa.Buffer:
 		private := t.buffer.isPrivate(w)
 		each(lanes, func(i int) {
-			if addr[i] = t.buffer.contiguous(t.addr[i], size); private && addr[i]-uint64(w.ScratchBase) >= uint64(w.Env.ScratchBytes) {
+			if addr[i] = t.buffer.contiguous(positionOf(t.addr[i]), size); private && addr[i]-uint64(w.ScratchBase) >= uint64(w.Env.ScratchBytes) {
 				addr[i] = nowhere
 			}
 		})
@@ -223,7 +223,7 @@ func (t *transfer) read(dst []uint32, size int, lanes uint64) *hw.Fault {
 func (t *transfer) readLanes(dst []uint32, size int, lanes uint64) *hw.Fault {
 	count := t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Read)
-	if size%4 == 0 && near.gather(dst, count, addr, size, lanes) {
+	if size == 4 && near.gather(dst[:count], addr, lanes) {
 		return nil
 	}
 	for ; lanes != 0; lanes &= lanes - 1 {
@@ -243,9 +243,7 @@ func (t *transfer) readLanes(dst []uint32, size int, lanes uint64) *hw.Fault {
 		case 4:
 			dst[lane] = binary.LittleEndian.Uint32(p)
 		default:
-			for at := lane; len(p) >= 4; at, p = at+count, p[4:] {
-				dst[at] = binary.LittleEndian.Uint32(p)
-			}
+			unpackDwords(dst[lane:], count, p)
 		}
 	}
 	return nil
@@ -278,9 +276,7 @@ func (t *transfer) writeLanes(src []uint32, size int) *hw.Fault {
 		case 4:
 			binary.LittleEndian.PutUint32(p, src[lane])
 		default:
-			for at, rest := lane, p; len(rest) >= 4; at, rest = at+count, rest[4:] {
-				binary.LittleEndian.PutUint32(rest, src[at])
-			}
+			packDwords(p, src[lane:], count)
 		}
 		if !inPlace {
 			if fault := t.move(lane, p, mem.Write); fault != nil {
@@ -305,9 +301,12 @@ func (t *transfer) eachAddress(f func(t *transfer, a access) *hw.Fault) *hw.Faul
 	if fault := f(t, access{&in.Src[isa.SrcData], t.data[:]}); fault != nil {
 		return fault
 	}
-	if in.Mem.Pair {
+	switch half := int(in.Mem.Bytes) / 4 * w.Env.Lanes; {
+	case in.PairsWithItself():
+		copy(t.data[half:], t.data[:half])
+	case in.Mem.Pair:
 		t.locate(in.Mem.Offset2)
-		if fault := f(t, access{&in.Src[isa.SrcBase], t.data[int(in.Mem.Bytes)/4*w.Env.Lanes:]}); fault != nil {
+		if fault := f(t, access{&in.Src[isa.SrcBase], t.data[half:]}); fault != nil {
 			return fault
 		}
 	}

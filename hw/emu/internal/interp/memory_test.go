@@ -315,6 +315,9 @@ func judgeTranspose(c *trial) {
 		width, count = map[bool]int{true: 16, false: 8}[c.has("b128")], 8*32/lanes
 		firstRow = func(lane int) int { return lane/16%2*8 + lane/32*4 }
 		address = func(lane int) int { return ((lane%8+lane/16%2*8)*16 + lane/8%2*8) * width / 8 }
+		if width == 8 { // as hipBLASLt's kernels address it
+			address = func(lane int) int { return (lane%4+lane/8*4)*16 + lane/4%2*8 }
+		}
 	}
 	c.fill(&c.in.Src[isa.SrcAddr], address)
 	c.run(wave.Running)

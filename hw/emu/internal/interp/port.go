@@ -47,30 +47,27 @@ func (v window) dword(offset uint64) []byte {
 	return (*[4]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(v.data)), offset))[:]
 }
 
-// gather reads whole dwords for each of the lanes into rows of count lanes. It gives up at one outside the window.
-func (v window) gather(dst []uint32, count int, addr *[alu.MaxLanes]uint64, size int, lanes uint64) bool {
-	if len(v.data) < size {
+// gather reads a dword for each of the lanes into a row. It gives up at one outside the window.
+func (v window) gather(row []uint32, addr *[alu.MaxLanes]uint64, lanes uint64) bool {
+	if len(v.data) < 4 {
 		return false
 	}
-	last := uint64(len(v.data) - size)
-	for at := uint64(0); at < uint64(size); at, dst = at+4, dst[count:] {
-		row := dst[:count]
-		if lanes != 1<<count-1 {
-			for rest := lanes; rest != 0; rest &= rest - 1 {
-				lane := bits.TrailingZeros64(rest) % alu.MaxLanes
-				if addr[lane]-v.start > last {
-					return false
-				}
-				row[lane] = binary.LittleEndian.Uint32(v.dword(addr[lane] - v.start + at))
-			}
-			continue
-		}
-		for lane, a := range addr[:count] {
+	last := uint64(len(v.data) - 4)
+	if lanes == 1<<len(row)-1 {
+		for lane, a := range addr[:len(row)] {
 			if a-v.start > last {
 				return false
 			}
-			row[lane] = binary.LittleEndian.Uint32(v.dword(a - v.start + at))
+			row[lane] = binary.LittleEndian.Uint32(v.dword(a - v.start))
 		}
+		return true
+	}
+	for ; lanes != 0; lanes &= lanes - 1 {
+		lane := bits.TrailingZeros64(lanes) % alu.MaxLanes
+		if addr[lane]-v.start > last {
+			return false
+		}
+		row[lane] = binary.LittleEndian.Uint32(v.dword(addr[lane] - v.start))
 	}
 	return true
 }
@@ -116,9 +113,9 @@ func (c *mappingCache) window(addr uint64, access mem.Access) window {
 // move copies in the direction of an access: into p for a read, and out of it for a write.
 func move(memory, p []byte, access mem.Access) {
 	if access == mem.Write {
-		copy(memory, p)
+		copyUntorn(memory, p)
 	} else {
-		copy(p, memory)
+		copyUntorn(p, memory)
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// scalarAddress locates a scalar access, and says how many of its bytes are in range.
+// scalarAddress locates a scalar access, and says how many of its bytes are in range. Each part of the address
+// loses its low bits before they are added.
 func scalarAddress(w *wave.Wave, in *isa.Inst) (addr uint64, valid int) {
 	size := uint64(in.Mem.Bytes)
 	ignored := min(size, 4) - 1
@@ -17,13 +18,15 @@ func scalarAddress(w *wave.Wave, in *isa.Inst) (addr uint64, valid int) {
 	if in.Mem.Space == isa.ScalarScratch {
 		offset *= 64
 	}
-	offset += uint64(in.Mem.Offset)
+	offset = offset&^ignored + uint64(in.Mem.Offset)&^ignored
 	if in.Mem.Space != isa.ScalarBuffer {
-		return (base + offset) &^ ignored, int(size)
+		return base&^ignored + offset, int(size)
 	}
 	b := describeBuffer(w, in)
-	offset &^= ignored
 	limit := max(base>>48&strideMask, 1) * uint64(b.records)
+	if w.Env.Target.Gen >= isa.RDNA4 {
+		limit &^= ignored
+	}
 	if offset >= limit {
 		return 0, 0
 	}

@@ -90,10 +90,12 @@ func (t *addresses) visit(offset int32, size int, lanes uint64, access mem.Acces
 		case t.in.Mem.Space != isa.Buffer:
 			visit(Touch{lane, isa.Global, hw.Addr(addr), size, access})
 		default:
-			for done := 0; done < size; done, addr = done+piece, advance(addr, piece) {
-				if at := t.buffer.address(addr); !t.buffer.holds(addr, piece) {
-					continue
-				} else if t.buffer.isPrivate(t.w) {
+			for done := 0; done < size; done += piece {
+				place := positionOf(addr).plus(done)
+				if !t.buffer.holds(place, piece) {
+					break
+				}
+				if at := t.buffer.address(place); t.buffer.isPrivate(t.w) {
 					visit(Touch{lane, isa.Scratch, hw.Addr(privateOffset(t.w, at)), piece, access})
 				} else {
 					visit(Touch{lane, isa.Global, hw.Addr(at), piece, access})

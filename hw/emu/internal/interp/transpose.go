@@ -16,7 +16,7 @@ type transpose struct {
 var transposes = map[isa.Op]*transpose{
 	isa.DsLoadB64TrB16: {16, 4, inTiles}, isa.DsLoadB64TrB8: {8, 8, inTiles},
 	isa.DsLoadB96TrB6: {6, 16, inTiles}, isa.DsLoadB64TrB4: {4, 16, inTiles},
-	isa.GlobalLoadTrB128: {16, 8, inSquares}, isa.GlobalLoadTrB64: {8, 8, inSquares},
+	isa.GlobalLoadTrB128: {16, 8, inSquares}, isa.GlobalLoadTrB64: {8, 8, inSplitSquares},
 }
 
 // inTiles is gfx950's: 16 lanes read a tile with rows of 16 elements, and each gets a column.
@@ -25,9 +25,15 @@ func inTiles(t *transpose, lane, element int) (reader, position int) {
 	return lane&^15 + at/t.count, at % t.count
 }
 
-// inSquares is gfx12's: 8 lanes read a square, and each gets a column. A wave64 shares each column between its halves.
+// inSquares is gfx12's for 16 bits: 8 lanes read a square, and each gets a column. A wave64 shares each column between its halves.
 func inSquares(_ *transpose, lane, element int) (reader, position int) {
 	return lane&24 + lane/32*4 + element, lane & 7
+}
+
+// inSplitSquares is gfx12's for 8 bits. Each 16 lanes read two squares, which take turns at four lanes.
+func inSplitSquares(_ *transpose, lane, element int) (reader, position int) {
+	row := lane/32*4 + element
+	return lane&16 + lane&8/2 + row&3 + row&4*2, lane & 7
 }
 
 func (s *transpose) load(t *transfer) *hw.Fault {

@@ -29,7 +29,7 @@ func (t *transfer) locateLDS() (survey int) {
 func (t *transfer) moveLDS() {
 	survey := t.locateLDS()
 	t.move(survey, t.data, t.element, t.mem.Offset)
-	if !t.mem.Pair {
+	if !t.mem.Pair || t.in.Op == isa.Store && t.in.PairsWithItself() {
 		return
 	}
 	second := t.layout.RowOf(&t.in.Src[isa.SrcBase])

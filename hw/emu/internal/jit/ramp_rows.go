@@ -172,13 +172,22 @@ func (l *lowerer) isUniformLoad() bool {
 	return isRamp && address.isUniform() && l.in.Op == isa.Load && l.in.Dst.Sel == isa.Dword
 }
 
-// loadLeads is the move of a uniform load.
+// loadLeads is the move of a uniform load. It reads each pair of dwords at once, so that they are not torn.
 func (t *transfer) loadLeads(to ir.Row, displacement int32) {
-	for i := range max(int32(t.element.Bytes)/4, 1) {
-		lead, _ := t.leadOf(int(to.Offset)/(4*t.layout.Lanes) + int(i))
-		value := ir.Host.Field(displacement+4*i, min(t.element.Bytes, 4))
+	row := int(to.Offset) / (4 * t.layout.Lanes)
+	for done := uint8(0); done < t.element.Bytes; done, row = done+8, row+2 {
+		value := ir.Host.Field(displacement+int32(done), min(t.element.Bytes-done, 8))
 		value.Signed = t.element.Signed
-		t.out.Assign(lead.Set(value))
+		low, _ := t.leadOf(row)
+		if t.element.Bytes-done < 8 {
+			t.out.Assign(low.Set(value))
+			return
+		}
+		high, _ := t.leadOf(row + 1)
+		pair := ir.TempA.Expr()
+		t.out.Assign(pair.Set(value))
+		t.out.Assign(low.Set(pair))
+		t.out.Assign(high.Set(pair.Shr(ir.Int(32))))
 	}
 }
 

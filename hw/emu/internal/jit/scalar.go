@@ -193,7 +193,9 @@ func (l *lowerer) lowerScalarLoad() bool {
 	}
 	l.beforeScalarWrite(in.Dst.Reg, in.Dst.Dwords)
 	done := l.out.NewLabel()
-	l.translate(access{lowest: base.Add(offset).Add(ir.Int(in.Mem.Offset)).And(ir.Int(-int(min(in.Mem.Bytes, 4)))), extent: ir.Int(int(in.Mem.Bytes)), done: done})
+	aligned := ir.Int(-int(min(in.Mem.Bytes, 4)))
+	address := base.And(aligned).Add(offset.And(aligned)).Add(ir.Int(in.Mem.Offset).And(aligned))
+	l.translate(access{lowest: address, extent: ir.Int(int(in.Mem.Bytes)), done: done})
 	for i := uint8(0); i < in.Dst.Dwords; i += 2 {
 		if r, dwords := in.Dst.Reg+isa.Reg(i), min(in.Dst.Dwords-i, 2); l.liveAfter().needs(r, dwords) {
 			value := ir.Host.Field(4*int32(i), min(4*dwords, in.Mem.Bytes))

@@ -112,19 +112,20 @@ func widening(element ir.Element) *instruction {
 	}
 }
 
-// fetch loads a slice whose lanes are a stride apart.
+// fetch loads a slice whose lanes are a stride apart. Like every move, it takes each pair of a lane's dwords from one
+// host instruction, so that another thread cannot tear them.
 func (e *emitter) fetch(element ir.Element, from operand, stride int32) {
 	switch {
 	case stride == 0 && element.Bytes < 4:
 		e.op2([...]*instruction{1: &vpbroadcastb, 2: &vpbroadcastw}[element.Bytes], xmm, vData, from)
 		e.op2(widening(element), ymm, vData, vData.direct())
 	case stride == 0:
-		for row := range rowsOf(element) {
-			e.op2(&vpbroadcastd, ymm, vData+reg(row), from.plus(4*row))
-		}
-	case stride == min(int32(element.Bytes), 4):
-		for row := range rowsOf(element) {
-			e.op2(widening(element), ymm, vData+reg(row), from.plus(4*row))
+		e.broadcast(element, ymm, vData, from)
+	case stride == int32(element.Bytes) && element.Bytes <= 4:
+		e.op2(widening(element), ymm, vData, from)
+	case stride == 4 && element.Bytes > 4:
+		for row := int32(0); row < rowsOf(element); row += 2 {
+			e.fetchOverlapping(vData+reg(row), from.plus(4*row))
 		}
 	case stride <= 4 && element.Bytes <= 4:
 		e.fetchNear(element, from, stride)
@@ -143,6 +144,32 @@ func (e *emitter) fetch(element ir.Element, from operand, stride int32) {
 	default:
 		e.gather(element, func(lane int32) operand { return from.plus(lane * stride) })
 	}
+}
+
+// broadcast gives every lane the same element of whole dwords.
+func (e *emitter) broadcast(element ir.Element, w width, dst reg, from operand) {
+	if element.Bytes == 4 {
+		e.op2(&vpbroadcastd, w, dst, from)
+		return
+	}
+	for row := int32(0); row < rowsOf(element); row += 2 {
+		low := dst + reg(row)
+		e.op2(&vpbroadcastq, w, low, from.plus(4*row))
+		e.op2(&vpshufd, w, low+1, low.direct(), 0x55)
+		e.op2(&vpshufd, w, low, low.direct(), 0x00)
+	}
+}
+
+// fetchOverlapping makes two rows of pairs that are a dword apart. One load serves the even lanes, and one the odd.
+func (e *emitter) fetchOverlapping(dst reg, from operand) {
+	const oddLanes = 0xaa
+	even, odd := vWork, vWork+1
+	e.op2(&vmovdqu, ymm, even, from)
+	e.op2(&vmovdqu, ymm, odd, from.plus(4))
+	e.shiftLanes(&vpsllq, ymm, dst, odd, 32)
+	e.op3(&vpblendd, ymm, dst, even, dst.direct(), oddLanes)
+	e.shiftLanes(&vpsrlq, ymm, dst+1, even, 32)
+	e.op3(&vpblendd, ymm, dst+1, dst+1, odd.direct(), oddLanes)
 }
 
 // fetchNear shuffles each half of a slice out of 8 or 16 bytes, which lie between the slice's first byte and its last.

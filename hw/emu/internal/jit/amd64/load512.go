@@ -69,9 +69,9 @@ func (m mover512) laneZero() operand { return m.laneAddress(originField) }
 // loadPartialLinear ends the routine for the strides at which a masked load reaches only the active lanes' memory.
 func (m mover512) loadPartialLinear(element ir.Element, merging bool) {
 	bytes := int32(element.Bytes)
-	strides := []int32{min(bytes, 4), 0}
-	if bytes == 8 {
-		strides = []int32{8, 0, 4}
+	strides := []int32{bytes, 0}
+	if bytes > 8 {
+		strides = []int32{0}
 	}
 	from := m.laneZero()
 	m.byStride(strides, func(stride int32) {
@@ -86,9 +86,7 @@ func (m mover512) loadPartialLinear(element ir.Element, merging bool) {
 				}
 				m.pick(element, vKept, func(lane int32) int32 { return 2 * lane })
 			default:
-				for row := range rowsOf(element) {
-					m.masked(widening(element), activeOnly(v, false), vKept+reg(row), 0, from.plus(4*row))
-				}
+				m.masked(widening(element), activeOnly(v, false), vKept, 0, from)
 			}
 			m.deliver(element, at, maskOf(v, false), merging)
 		})
@@ -137,13 +135,9 @@ func (m mover512) fetch(element ir.Element, from operand, stride int32) {
 		m.load(r10, from, element.Bytes, element.Signed)
 		m.op2(&vpbroadcastdFromGPR, zmm, vKept, r10.direct())
 	case stride == 0:
-		for row := range rowsOf(element) {
-			m.op2(&vpbroadcastd, zmm, vKept+reg(row), from.plus(4*row))
-		}
-	case stride == min(bytes, 4):
-		for row := range rowsOf(element) {
-			m.op2(widening(element), zmm, vKept+reg(row), from.plus(4*row))
-		}
+		m.broadcast(element, zmm, vKept, from)
+	case stride == bytes && bytes <= 4:
+		m.op2(widening(element), zmm, vKept, from)
 	case stride > 0 && stride <= 4 && bytes <= 4:
 		m.fetchNear(element, from, stride)
 	case inDwords && fits(vectorLanes):
@@ -157,18 +151,32 @@ func (m mover512) fetch(element ir.Element, from operand, stride int32) {
 
 // fetchDwords picks lanes out of the first and the last 64 bytes that they cover, which must be all.
 func (m mover512) fetchDwords(element ir.Element, dst reg, from operand, stride, lanes int32) {
-	first, last := min((lanes-1)*stride, 0), max((lanes-1)*stride, 0)+int32(element.Bytes)-int32(zmm)
-	m.op2(&vmovdqu, zmm, vWork, from.plus(first))
-	m.op2(&vmovdqu, zmm, vWork+1, from.plus(last))
+	c := coverOf(element, stride, lanes)
+	m.op2(&vmovdqu, zmm, vWork, from.plus(c.first))
+	m.op2(&vmovdqu, zmm, vWork+1, from.plus(c.last))
 	for row := range rowsOf(element) {
-		m.pick(ir.Element{Bytes: 4}, dst+reg(row), func(lane int32) int32 {
-			at := lane%lanes*stride + 4*row
-			if at < last {
-				return (at - first) / 4
-			}
-			return vectorLanes + (at-last)/4
-		})
+		m.pick(ir.Element{Bytes: 4}, dst+reg(row), func(lane int32) int32 { return c.dword(lane%lanes, row) })
 	}
+}
+
+// A cover is two vectors of memory that between them hold the elements of some lanes.
+type cover struct {
+	first, last   int32 // where the vectors start
+	stride, bytes int32
+}
+
+func coverOf(element ir.Element, stride, lanes int32) cover {
+	bytes, farthest := int32(element.Bytes), (lanes-1)*stride
+	return cover{first: min(farthest, 0), last: max(farthest, 0) + bytes - int32(zmm), stride: stride, bytes: bytes}
+}
+
+// dword finds one of a lane's dwords among the 32 of the cover. Both of a pair come from the same vector.
+func (c cover) dword(lane, row int32) int32 {
+	at, pair := lane*c.stride+4*row, lane*c.stride+8*(row/2)
+	if pair+min(c.bytes, 8) <= c.first+int32(zmm) {
+		return (at - c.first) / 4
+	}
+	return vectorLanes + (at-c.last)/4
 }
 
 // pick makes rows of the dwords in the first two work registers. Each lane's element starts at the one given.

@@ -35,9 +35,18 @@ func (e *emitter) storeListed(element ir.Element, scattered ir.Label) {
 func (e *emitter) storeLanes(element ir.Element, offset func()) {
 	e.activeLaneLoop(func() {
 		offset()
-		for row := range rowsOf(element) {
-			e.load(r10, dataReg.indexed(rcx, 4, row*e.rowBytes()), 4, false)
-			e.store(baseReg.indexed(rax, 1, 4*row), r10, min(element.Bytes, 4))
+		dword := func(row int32) operand { return dataReg.indexed(rcx, 4, row*e.rowBytes()) }
+		for row := int32(0); row < rowsOf(element); row += 2 {
+			to := baseReg.indexed(rax, 1, 4*row)
+			if row+1 == rowsOf(element) {
+				e.load(r10, dword(row), 4, false)
+				e.store(to, r10, min(element.Bytes, 4))
+				break
+			}
+			e.op2(&vmovd, xmm, vData, dword(row))
+			e.op2(&vmovd, xmm, vWork, dword(row+1))
+			e.op3(&vpunpckldq, xmm, vData, vData, vWork.direct())
+			e.op2(&vmovqStore, xmm, vData, to)
 		}
 	})
 	e.ret()

@@ -49,7 +49,8 @@ func (m mover512) storeLine(element ir.Element, to line) {
 		put = func(element ir.Element, at int32, to operand, _ int32) { m.putSideBySide(element, at, to, true) }
 	case stride > bytes && stride <= 4:
 		put = m.putNear
-	case stride >= bytes && stride <= 16 && stride%4 == 0 && bytes >= 4:
+	case bytes == 4 && stride >= 4 && stride <= 16 && stride%4 == 0,
+		bytes > 4 && stride == 16: // at a stride of 12, some lanes would be torn between two stores
 		put = m.putDwords
 	default:
 		m.emitter.storeLine(element, to)
