@@ -38,6 +38,7 @@ func Cases() []Case {
 		queueCases(),
 		dispatchCases(),
 		isaCases(),
+		accessCases(),
 		streamCases(),
 		graphCases(),
 		imageCases(),
