@@ -56,6 +56,11 @@ type GPU struct {
 	LDSBytes        uint32 // the most for one workgroup
 	ClockMHz        int
 
+	// The versions of the command processor's firmware and of the copy engines'. Zero is unknown.
+	Firmware, SDMAFirmware int
+	// The memory's top clock and the width of its bus. Zero is unknown.
+	MemoryMHz, MemoryBusBits int
+
 	VRAMBytes  uint64
 	LargeBAR   bool // VRAM can be HostVisible
 	Integrated bool // VRAM is system memory

@@ -11,15 +11,16 @@ import (
 // A Queue is an amd_queue_t: the state of a compute queue that the host, the command processor and
 // kernels share.
 type Queue struct {
-	_        structs.HostLayout
-	Type     uint32 // 0 for many producers, 1 for one, 2 for cooperative
-	Features uint32 // 1 for kernel dispatch
-	Ring     hw.Addr
-	Doorbell hw.Addr
-	Size     uint32 // in packets
-	_        uint32
-	ID       uint64
-	_        [4]uint32
+	_            structs.HostLayout
+	Type         uint32 // 0 for many producers, 1 for one, 2 for cooperative
+	Features     uint32 // 1 for kernel dispatch
+	Ring         hw.Addr
+	Doorbell     hw.Addr
+	Size         uint32 // in packets
+	_            uint32
+	ID           uint64
+	Capabilities atomic.Uint32 // of Capability bits
+	_            [3]uint32
 
 	WriteIndex                           atomic.Uint64
 	LDSApertureHigh, ScratchApertureHigh uint32
@@ -35,10 +36,49 @@ type Queue struct {
 	ScratchBytesPerXCC uint64
 	ScratchLaneBytes   uint32        // as if waves had 64 lanes
 	Properties         atomic.Uint32 // of Property bits
-	_                  uint64
+	// ScratchLastIndex is the last packet that may use the memory. It counts only with [CapabilityHostReclaim].
+	ScratchLastIndex uint64
 	// Inactive is the address of a [Signal] in which the GPU leaves a [Status] when it stops.
 	Inactive hw.Addr
-	_        [14]uint32
+	// Alternate counts only with [CapabilityHostReclaim].
+	Alternate AlternateScratch
+}
+
+// AlternateScratch is a second scratch memory of a queue, for small dispatches that need much for each lane.
+type AlternateScratch struct {
+	_           structs.HostLayout
+	LastIndex   uint64 // of the packets that may use it
+	Descriptor  [4]uint32
+	Base        hw.Addr
+	MaxGrid     [3]uint32
+	LaneBytes   uint32 // as if waves had 64 lanes
+	TmpRingSize uint32
+	_           uint32
+}
+
+// Scratch is the memory that the GPU finds there.
+func (a *AlternateScratch) Scratch(gpu *hw.GPU) Scratch { return scratchOf(gpu, a.Base, a.TmpRingSize) }
+
+// ScratchUse is where an XCC notes the last packets that have used a queue's two scratch memories. With
+// [CapabilityHostReclaim], one for each XCC follows the [Queue], which makes it an amd_queue_v2_t.
+type ScratchUse struct {
+	_               structs.HostLayout
+	Main, Alternate uint64
+}
+
+// The bits of Queue.Capabilities. They let the host take scratch memory back while the queue runs: it suspends
+// the queue, lowers the last index that may use the memory to the last that has, and waits for that packet.
+const (
+	// CapabilityFirmwareReclaim is set by firmware that can do its part; see [ReclaimsScratch].
+	CapabilityFirmwareReclaim uint32 = 1 << 0
+	// CapabilityHostReclaim is set by a host whose queue has the fields for it.
+	CapabilityHostReclaim uint32 = 1 << 1
+)
+
+// ReclaimsScratch reports whether a GPU's firmware has asynchronous scratch reclaim.
+func ReclaimsScratch(gpu *hw.GPU) bool {
+	family := gpu.Target / 100
+	return family == 904 && gpu.Firmware >= 177 || family == 905 && gpu.Firmware >= 24
 }
 
 // The layout of a [Queue].
@@ -157,10 +197,12 @@ func (q *Queue) SetScratch(gpu *hw.GPU, s Scratch) {
 }
 
 // Scratch is the memory that the GPU finds in the queue.
-func (q *Queue) Scratch(gpu *hw.GPU) Scratch {
+func (q *Queue) Scratch(gpu *hw.GPU) Scratch { return scratchOf(gpu, q.ScratchBase, q.TmpRingSize) }
+
+func scratchOf(gpu *hw.GPU, base hw.Addr, tmpRingSize uint32) Scratch {
 	return Scratch{
-		Base:         q.ScratchBase,
-		BytesPerWave: q.TmpRingSize >> 12 & waveSizeMask(gpu.Target) * ScratchGranule(gpu.Target),
-		Slots:        int(q.TmpRingSize&maxTmpRingWaves) * scratchBanks(gpu),
+		Base:         base,
+		BytesPerWave: tmpRingSize >> 12 & waveSizeMask(gpu.Target) * ScratchGranule(gpu.Target),
+		Slots:        int(tmpRingSize&maxTmpRingWaves) * scratchBanks(gpu),
 	}
 }

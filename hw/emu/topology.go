@@ -171,6 +171,8 @@ func checkShape(gpu *hw.GPU) error {
 	const maxCUs, maxQueues = 1024, 64
 	like := &product.GPU
 	gpu.XCCs, gpu.XNACK = max(gpu.XCCs, 1), false
+	gpu.Firmware, gpu.SDMAFirmware = cmp.Or(gpu.Firmware, like.Firmware), cmp.Or(gpu.SDMAFirmware, like.SDMAFirmware)
+	gpu.MemoryMHz, gpu.MemoryBusBits = cmp.Or(gpu.MemoryMHz, like.MemoryMHz), cmp.Or(gpu.MemoryBusBits, like.MemoryBusBits)
 	for _, field := range []struct {
 		name             string
 		value, low, high int

@@ -32,8 +32,8 @@ func (h *host) describe() (Host, error) {
 		return described, err
 	}
 	described.Firmware, described.Hidden = map[hw.GPUID]Firmware{}, m.hidden
-	for id, details := range m.details {
-		described.Firmware[id] = Firmware{Compute: details.Firmware, Copy: details.SDMAFirmware}
+	for _, gpu := range m.GPUs {
+		described.Firmware[gpu.ID] = Firmware{Compute: gpu.Firmware, Copy: gpu.SDMAFirmware}
 	}
 	return described, nil
 }

@@ -59,7 +59,7 @@ func newScriptedDriverOf(target hw.Target, minor uint32, gpus int) *scriptedDriv
 		topology.GPUs = append(topology.GPUs, hw.GPU{
 			ID: hw.GPUID(100 + i), Node: hw.NodeID(1 + i), Target: target, UniqueID: 0xabc0_0000_0000_0000 + uint64(i)<<48,
 			XCCs: 1, ShaderEngines: 1, ArraysPerEngine: 1, ComputeUnits: 2, SIMDsPerCU: 4, WavesPerSIMD: 8, WaveSize: 64,
-			LDSBytes: 64 << 10, VRAMBytes: 1 << 30, LargeBAR: true,
+			LDSBytes: 64 << 10, VRAMBytes: 1 << 30, LargeBAR: true, Firmware: 92,
 		})
 	}
 	d := &scriptedDriver{

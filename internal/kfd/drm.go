@@ -44,6 +44,16 @@ type DRMGetCapArgs struct {
 	Capability, Value uint64
 }
 
+// The capabilities of [DRMGetCapArgs] that do not concern displays.
+const (
+	DRMCapPrime              = 0x05 // DRM_CAP_PRIME
+	DRMCapTimestampMonotonic = 0x06 // DRM_CAP_TIMESTAMP_MONOTONIC
+	DRMCapSyncObjects        = 0x13 // DRM_CAP_SYNCOBJ
+	DRMCapTimelines          = 0x14 // DRM_CAP_SYNCOBJ_TIMELINE
+
+	PrimeImportAndExport = 3 // DRM_PRIME_CAP_IMPORT | DRM_PRIME_CAP_EXPORT
+)
+
 // DRMPrimeArgs is struct drm_prime_handle.
 type DRMPrimeArgs struct {
 	_             structs.HostLayout
@@ -66,6 +76,12 @@ type DRMGemVAArgs struct {
 	Addr             uint64 `c:"va_address"`
 	Offset           uint64 `c:"offset_in_bo"`
 	Size             uint64 `c:"map_size"`
+	// The sync object, unless zero, is signalled at the point once the page tables have changed.
+	TimelinePoint uint64 `c:"vm_timeline_point"`
+	Timeline      uint32 `c:"vm_timeline_syncobj_out"`
+	// These sync objects are waited for first.
+	InputCount uint32  `c:"num_syncobj_handles"`
+	Inputs     Pointer `c:"input_fence_syncobj_handles"`
 }
 
 // The operations and flags of [DRMGemVAArgs].
@@ -73,87 +89,76 @@ const (
 	VAMap   = 1 // AMDGPU_VA_OP_MAP
 	VAUnmap = 2 // AMDGPU_VA_OP_UNMAP
 
-	VAReadable   = 1 << 1 // AMDGPU_VM_PAGE_READABLE
-	VAWritable   = 1 << 2 // AMDGPU_VM_PAGE_WRITEABLE
-	VAExecutable = 1 << 3 // AMDGPU_VM_PAGE_EXECUTABLE
+	VADelayUpdate = 1 << 0   // AMDGPU_VM_DELAY_UPDATE
+	VAReadable    = 1 << 1   // AMDGPU_VM_PAGE_READABLE
+	VAWritable    = 1 << 2   // AMDGPU_VM_PAGE_WRITEABLE
+	VAExecutable  = 1 << 3   // AMDGPU_VM_PAGE_EXECUTABLE
+	VASparse      = 1 << 4   // AMDGPU_VM_PAGE_PRT
+	VAMemoryType  = 0xf << 5 // AMDGPU_VM_MTYPE_MASK
+	VANoAllocate  = 1 << 9   // AMDGPU_VM_PAGE_NOALLOC
 )
 
-// An InfoQuery is a question to amdgpu.
-type InfoQuery uint32
-
-// The queries, and what answers each.
-const (
-	// A uint32.
-	InfoAccelWorking InfoQuery = 0x00 // AMDGPU_INFO_ACCEL_WORKING
-	// A uint64 each.
-	InfoTimestamp InfoQuery = 0x05 // AMDGPU_INFO_TIMESTAMP
-	InfoVRAMUsage InfoQuery = 0x10 // AMDGPU_INFO_VRAM_USAGE
-	InfoGTTUsage  InfoQuery = 0x11 // AMDGPU_INFO_GTT_USAGE
-	// A uint32 for each register; Params are the first register and the count.
-	InfoReadRegisters InfoQuery = 0x15 // AMDGPU_INFO_READ_MMR_REG
-	// A DeviceInfo.
-	InfoDevice InfoQuery = 0x16 // AMDGPU_INFO_DEV_INFO
-	// Three HeapInfos: VRAM, the part of it that the host can see, and GTT.
-	InfoMemory InfoQuery = 0x19 // AMDGPU_INFO_MEMORY
-)
-
-// DRMInfoArgs is struct drm_amdgpu_info.
-type DRMInfoArgs struct {
-	_             structs.HostLayout
-	ReturnPointer Pointer
-	ReturnSize    uint32
-	Query         InfoQuery
-	Params        [4]uint32 `c:"read_mmr_reg"`
+// DRMGemMetadataArgs is struct drm_amdgpu_gem_metadata. The driver only keeps the data, for those who share the buffer.
+type DRMGemMetadataArgs struct {
+	_          structs.HostLayout
+	Handle, Op uint32
+	Flags      uint64    `c:"data.flags"`
+	Tiling     uint64    `c:"data.tiling_info"`
+	Size       uint32    `c:"data.data_size_bytes"`
+	Data       [256]byte `c:"data.data"`
+	_          uint32
 }
 
-// HeapInfo is struct drm_amdgpu_heap_info.
-type HeapInfo struct {
-	_                                                       structs.HostLayout
-	TotalHeapSize, UsableHeapSize, HeapUsage, MaxAllocation uint64
-}
-
-// A Family is amdgpu's name for a line of chips.
-type Family uint32
-
-// The families of gfx9 and newer.
+// The operations of [DRMGemMetadataArgs].
 const (
-	FamilyGFX9  Family = 141 // AMDGPU_FAMILY_AI
-	FamilyGFX10 Family = 143 // AMDGPU_FAMILY_NV
-	FamilyGFX11 Family = 145 // AMDGPU_FAMILY_GC_11_0_0
-	FamilyGFX12 Family = 152 // AMDGPU_FAMILY_GC_12_0_0
+	MetadataSet = 1 // AMDGPU_GEM_METADATA_OP_SET_METADATA
+	MetadataGet = 2 // AMDGPU_GEM_METADATA_OP_GET_METADATA
 )
 
-// IDsFusion is the bit of [DeviceInfo.IDsFlags] that marks an APU.
-const IDsFusion = 1 // AMDGPU_IDS_FLAGS_FUSION
+// DRMGemOpArgs is struct drm_amdgpu_gem_op.
+type DRMGemOpArgs struct {
+	_          structs.HostLayout
+	Handle, Op uint32
+	Value      uint64
+	Count      uint32 `c:"num_entries"`
+	Padding    uint32
+}
 
-// DeviceInfo is struct drm_amdgpu_info_device. Clocks are in kHz.
-type DeviceInfo struct {
-	_                                          structs.HostLayout
-	DeviceID, ChipRev, ExternalRev, PCIRev     uint32
-	Family                                     Family
-	NumShaderEngines, NumShaderArraysPerEngine uint32
-	GPUCounterFreq                             uint32
-	MaxEngineClock, MaxMemoryClock             uint64
-	CUActiveNumber                             uint32
-	CUAlwaysOnMask                             uint32 `c:"cu_ao_mask"`
-	CUBitmap                                   [4][4]uint32
-	EnabledRBPipesMask, NumRBPipes             uint32
-	NumHWGfxContexts                           uint32
-	PCIeGen                                    uint32 `c:"pcie_gen"`
-	IDsFlags                                   uint64 `c:"ids_flags"`
-	VirtualAddressOffset, VirtualAddressMax    uint64
-	VirtualAddressAlignment                    uint32
-	PTEFragmentSize, GARTPageSize              uint32
-	_                                          uint32
-	VRAMType, VRAMBitWidth                     uint32
-	_                                          [14]uint32 // for graphics and video
-	WaveFrontSize, NumShaderVisibleVgprs       uint32
-	NumCUPerSH, NumTCCBlocks                   uint32
-	_                                          [20]uint32
-	HighVAOffset, HighVAMax                    uint64
-	_                                          [4]uint32
-	MinEngineClock, MinMemoryClock             uint64
-	_                                          [6]uint32
-	MALLSize                                   uint64
-	_                                          [6]uint32
+// The operations of [DRMGemOpArgs], and what its Value is to each.
+const (
+	// A pointer to a GemCreateInfo.
+	GemGetCreateInfo = 0 // AMDGPU_GEM_OP_GET_GEM_CREATE_INFO
+	// The domains to prefer.
+	GemSetPlacement = 1 // AMDGPU_GEM_OP_SET_PLACEMENT
+	// A pointer to Count GemMappings.
+	GemGetMappings = 2 // AMDGPU_GEM_OP_GET_MAPPING_INFO
+)
+
+// GemCreateInfo is struct drm_amdgpu_gem_create_in.
+type GemCreateInfo struct {
+	_                  structs.HostLayout
+	Size               uint64 `c:"bo_size"`
+	Alignment, Domains uint64
+	Flags              uint64 `c:"domain_flags"`
+}
+
+// The domains and flags of [GemCreateInfo].
+const (
+	DomainCPU  = 1 // AMDGPU_GEM_DOMAIN_CPU
+	DomainGTT  = 2 // AMDGPU_GEM_DOMAIN_GTT
+	DomainVRAM = 4 // AMDGPU_GEM_DOMAIN_VRAM
+
+	GemHostAccess  = 1 << 0  // AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED
+	GemCleared     = 1 << 3  // AMDGPU_GEM_CREATE_VRAM_CLEARED
+	GemContiguous  = 1 << 5  // AMDGPU_GEM_CREATE_VRAM_CONTIGUOUS
+	GemWiped       = 1 << 9  // AMDGPU_GEM_CREATE_VRAM_WIPE_ON_RELEASE
+	GemCoherent    = 1 << 13 // AMDGPU_GEM_CREATE_COHERENT
+	GemUncached    = 1 << 14 // AMDGPU_GEM_CREATE_UNCACHED
+	GemExtCoherent = 1 << 15 // AMDGPU_GEM_CREATE_EXT_COHERENT
+)
+
+// GemMapping is struct drm_amdgpu_gem_vm_entry.
+type GemMapping struct {
+	_                         structs.HostLayout
+	Addr, Size, Offset, Flags uint64
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pumice-gpu/pumice/ci/rocm/stack"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/cwsr"
 	"github.com/pumice-gpu/pumice/internal/testenv"
@@ -146,27 +147,25 @@ func (a *assertions) addNeighbours() {
 
 func TestAgainstKernelHeaders(t *testing.T) {
 	compiler := testenv.Tool(t, "gcc")
-	uapi := testenv.File(t, "/usr/src/linux-headers-6.12*-common/include/uapi")
+	// The host's headers are too old. Those that come with the newest ROCm are Linux 7's.
+	testenv.File(t, stack.ROCm72.Path("/usr/include/linux/kfd_ioctl.h"))
 
 	var a assertions
-	a.source.WriteString("#include <stddef.h>\n#define __user\n")
+	a.source.WriteString("#include <stddef.h>\n")
 	for _, header := range []string{"drm/drm.h", "drm/amdgpu_drm.h", "linux/kfd_ioctl.h", "linux/kfd_sysfs.h"} {
-		fmt.Fprintf(&a.source, "#include %q\n", filepath.Join(uapi, header))
+		fmt.Fprintf(&a.source, "#include <%s>\n", header)
 	}
 	a.addPackage(t)
 	a.addNeighbours()
 
-	// Only drm/ goes on the include path: the rest of the tree would hide the C library's headers.
-	folder := t.TempDir()
-	require.NoError(t, os.Symlink(filepath.Join(uapi, "drm"), filepath.Join(folder, "drm")))
-	source := filepath.Join(folder, "abi.c")
+	source := filepath.Join(t.TempDir(), "abi.c")
 	require.NoError(t, os.WriteFile(source, []byte(a.source.String()), 0o600))
-	testenv.Run(t, compiler, "-fsyntax-only", "-I", folder, source)
+	testenv.Run(t, compiler, "-fsyntax-only", "--sysroot", stack.ROCm72.Path("/"), source)
 	t.Logf("%d assertions hold", strings.Count(a.source.String(), "_Static_assert"))
 
 	assert.ElementsMatch(t, []string{
-		"CreateProcess: newer than Linux 6.12",
-		"MinorCreateProcess: newer than Linux 6.12",
+		"MinorSDMAByEngine: in the header's history",
+		"MinorCreateProcess: in the header's history",
 		"MinorAvailableMemory: in the header's history",
 		"MinorExportDMABuf: in the header's history",
 		"MinorRuntimeEnable: in the header's history",

@@ -22,8 +22,8 @@ const (
 	MinorExportDMABuf    = 12 // in the header's history
 	MinorRuntimeEnable   = 13 // in the header's history
 	MinorEventAges       = 14 // in the header's history
-	MinorSDMAByEngine    = 17 // KFD_IOCTL_MINOR_VERSION
-	MinorCreateProcess   = 19 // newer than Linux 6.12
+	MinorSDMAByEngine    = 17 // in the header's history
+	MinorCreateProcess   = 19 // in the header's history
 )
 
 // A Pointer is an address in the calling process.
@@ -77,7 +77,7 @@ type SetMemoryPolicyArgs struct {
 	AlternateApertureSize          uint64
 	GPU                            hw.GPUID `c:"gpu_id"`
 	DefaultPolicy, AlternatePolicy CachePolicy
-	ProcessFlags                   uint32 `c:"pad"` // from version 1.18
+	ProcessFlags                   uint32 `c:"misc_process_flag"` // from version 1.18
 }
 
 // GetClockCountersArgs is struct kfd_ioctl_get_clock_counters_args.

@@ -72,19 +72,33 @@ const (
 
 // CreateProcess turns a freshly opened /dev/kfd into a secondary context, which has its own VMs, queues
 // and events, and ends when the file is closed. It has no argument.
-const CreateProcess Request = TypeKFD<<8 | 0x27 // newer than Linux 6.12
+const CreateProcess Request = TypeKFD<<8 | 0x27 // AMDKFD_IOC_CREATE_PROCESS
 
 // The requests of a render node.
 const (
-	DRMVersion         = inOut | Request(unsafe.Sizeof(DRMVersionArgs{}))<<16 | TypeDRM<<8          // DRM_IOCTL_VERSION
-	DRMGetClient       = inOut | Request(unsafe.Sizeof(DRMGetClientArgs{}))<<16 | TypeDRM<<8 | 0x05 // DRM_IOCTL_GET_CLIENT
-	DRMGemClose        = in | Request(unsafe.Sizeof(DRMGemCloseArgs{}))<<16 | TypeDRM<<8 | 0x09     // DRM_IOCTL_GEM_CLOSE
-	DRMGetCap          = inOut | Request(unsafe.Sizeof(DRMGetCapArgs{}))<<16 | TypeDRM<<8 | 0x0c    // DRM_IOCTL_GET_CAP
-	DRMPrimeHandleToFD = inOut | Request(unsafe.Sizeof(DRMPrimeArgs{}))<<16 | TypeDRM<<8 | 0x2d     // DRM_IOCTL_PRIME_HANDLE_TO_FD
-	DRMPrimeFDToHandle = inOut | Request(unsafe.Sizeof(DRMPrimeArgs{}))<<16 | TypeDRM<<8 | 0x2e     // DRM_IOCTL_PRIME_FD_TO_HANDLE
-	DRMGemMmap         = inOut | Request(unsafe.Sizeof(DRMGemMmapArgs{}))<<16 | TypeDRM<<8 | 0x41   // DRM_IOCTL_AMDGPU_GEM_MMAP
-	DRMGemVA           = in | Request(unsafe.Sizeof(DRMGemVAArgs{}))<<16 | TypeDRM<<8 | 0x48        // DRM_IOCTL_AMDGPU_GEM_VA
-	DRMInfo            = in | Request(unsafe.Sizeof(DRMInfoArgs{}))<<16 | TypeDRM<<8 | 0x45         // DRM_IOCTL_AMDGPU_INFO
+	DRMVersion         = inOut | Request(unsafe.Sizeof(DRMVersionArgs{}))<<16 | TypeDRM<<8            // DRM_IOCTL_VERSION
+	DRMGetClient       = inOut | Request(unsafe.Sizeof(DRMGetClientArgs{}))<<16 | TypeDRM<<8 | 0x05   // DRM_IOCTL_GET_CLIENT
+	DRMGemClose        = in | Request(unsafe.Sizeof(DRMGemCloseArgs{}))<<16 | TypeDRM<<8 | 0x09       // DRM_IOCTL_GEM_CLOSE
+	DRMGetCap          = inOut | Request(unsafe.Sizeof(DRMGetCapArgs{}))<<16 | TypeDRM<<8 | 0x0c      // DRM_IOCTL_GET_CAP
+	DRMPrimeHandleToFD = inOut | Request(unsafe.Sizeof(DRMPrimeArgs{}))<<16 | TypeDRM<<8 | 0x2d       // DRM_IOCTL_PRIME_HANDLE_TO_FD
+	DRMPrimeFDToHandle = inOut | Request(unsafe.Sizeof(DRMPrimeArgs{}))<<16 | TypeDRM<<8 | 0x2e       // DRM_IOCTL_PRIME_FD_TO_HANDLE
+	DRMGemMmap         = inOut | Request(unsafe.Sizeof(DRMGemMmapArgs{}))<<16 | TypeDRM<<8 | 0x41     // DRM_IOCTL_AMDGPU_GEM_MMAP
+	DRMGemVA           = in | Request(unsafe.Sizeof(DRMGemVAArgs{}))<<16 | TypeDRM<<8 | 0x48          // DRM_IOCTL_AMDGPU_GEM_VA
+	DRMInfo            = in | Request(unsafe.Sizeof(DRMInfoArgs{}))<<16 | TypeDRM<<8 | 0x45           // DRM_IOCTL_AMDGPU_INFO
+	DRMGemMetadata     = inOut | Request(unsafe.Sizeof(DRMGemMetadataArgs{}))<<16 | TypeDRM<<8 | 0x46 // DRM_IOCTL_AMDGPU_GEM_METADATA
+	DRMGemOp           = inOut | Request(unsafe.Sizeof(DRMGemOpArgs{}))<<16 | TypeDRM<<8 | 0x50       // DRM_IOCTL_AMDGPU_GEM_OP
+
+	DRMSyncCreate         = inOut | Request(unsafe.Sizeof(DRMSyncCreateArgs{}))<<16 | TypeDRM<<8 | 0xbf       // DRM_IOCTL_SYNCOBJ_CREATE
+	DRMSyncDestroy        = inOut | Request(unsafe.Sizeof(DRMSyncDestroyArgs{}))<<16 | TypeDRM<<8 | 0xc0      // DRM_IOCTL_SYNCOBJ_DESTROY
+	DRMSyncExport         = inOut | Request(unsafe.Sizeof(DRMSyncFileArgs{}))<<16 | TypeDRM<<8 | 0xc1         // DRM_IOCTL_SYNCOBJ_HANDLE_TO_FD
+	DRMSyncImport         = inOut | Request(unsafe.Sizeof(DRMSyncFileArgs{}))<<16 | TypeDRM<<8 | 0xc2         // DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE
+	DRMSyncWait           = inOut | Request(unsafe.Sizeof(DRMSyncWaitArgs{}))<<16 | TypeDRM<<8 | 0xc3         // DRM_IOCTL_SYNCOBJ_WAIT
+	DRMSyncReset          = inOut | Request(unsafe.Sizeof(DRMSyncArrayArgs{}))<<16 | TypeDRM<<8 | 0xc4        // DRM_IOCTL_SYNCOBJ_RESET
+	DRMSyncSignal         = inOut | Request(unsafe.Sizeof(DRMSyncArrayArgs{}))<<16 | TypeDRM<<8 | 0xc5        // DRM_IOCTL_SYNCOBJ_SIGNAL
+	DRMSyncTimelineWait   = inOut | Request(unsafe.Sizeof(DRMSyncTimelineWaitArgs{}))<<16 | TypeDRM<<8 | 0xca // DRM_IOCTL_SYNCOBJ_TIMELINE_WAIT
+	DRMSyncQuery          = inOut | Request(unsafe.Sizeof(DRMSyncTimelineArgs{}))<<16 | TypeDRM<<8 | 0xcb     // DRM_IOCTL_SYNCOBJ_QUERY
+	DRMSyncTransfer       = inOut | Request(unsafe.Sizeof(DRMSyncTransferArgs{}))<<16 | TypeDRM<<8 | 0xcc     // DRM_IOCTL_SYNCOBJ_TRANSFER
+	DRMSyncTimelineSignal = inOut | Request(unsafe.Sizeof(DRMSyncTimelineArgs{}))<<16 | TypeDRM<<8 | 0xcd     // DRM_IOCTL_SYNCOBJ_TIMELINE_SIGNAL
 )
 
 // Type is [TypeKFD], [TypeDRM] or that of another driver.
@@ -171,6 +185,19 @@ var requestNames = [...]struct {
 	{DRMGemMmap, "DRM_AMDGPU_GEM_MMAP"},
 	{DRMGemVA, "DRM_AMDGPU_GEM_VA"},
 	{DRMInfo, "DRM_AMDGPU_INFO"},
+	{DRMGemMetadata, "DRM_AMDGPU_GEM_METADATA"},
+	{DRMGemOp, "DRM_AMDGPU_GEM_OP"},
+	{DRMSyncCreate, "DRM_SYNCOBJ_CREATE"},
+	{DRMSyncDestroy, "DRM_SYNCOBJ_DESTROY"},
+	{DRMSyncExport, "DRM_SYNCOBJ_HANDLE_TO_FD"},
+	{DRMSyncImport, "DRM_SYNCOBJ_FD_TO_HANDLE"},
+	{DRMSyncWait, "DRM_SYNCOBJ_WAIT"},
+	{DRMSyncReset, "DRM_SYNCOBJ_RESET"},
+	{DRMSyncSignal, "DRM_SYNCOBJ_SIGNAL"},
+	{DRMSyncTimelineWait, "DRM_SYNCOBJ_TIMELINE_WAIT"},
+	{DRMSyncQuery, "DRM_SYNCOBJ_QUERY"},
+	{DRMSyncTransfer, "DRM_SYNCOBJ_TRANSFER"},
+	{DRMSyncTimelineSignal, "DRM_SYNCOBJ_TIMELINE_SIGNAL"},
 }
 
 // Bytes is the memory of one of this package's structs, or of an integer, as the driver sees it.

@@ -5,6 +5,7 @@ package serve
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -19,11 +20,18 @@ import (
 // are. Two files cannot hold the same pages, so they move into it when a client first maps it.
 
 func (r *request) exportDMABuf(args *kfd.ExportDMABufArgs) error {
-	object, err := r.context.Export(args.Handle)
+	fd, err := r.export(r.context, args.Handle, args.Flags&unix.O_CLOEXEC != 0)
+	args.FD = uint32(fd)
+	return err
+}
+
+// export gives the caller a descriptor of a buffer's dma-buf.
+func (r *request) export(c *kfdContext, handle kfd.Handle, closeOnExec bool) (theirs int, err error) {
+	object, err := c.Export(handle)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	b := r.context.backings[args.Handle]
+	b := c.backings[handle]
 	if b.object == nil {
 		b.object = object
 	} else {
@@ -33,7 +41,7 @@ func (r *request) exportDMABuf(args *kfd.ExportDMABufArgs) error {
 		create := func() (int, error) { return unix.MemfdCreate("dmabuf", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING) }
 		if b.dmabuf, err = r.newFile(create, object.Size); err != nil {
 			b.unexport()
-			return err
+			return 0, err
 		}
 		b.dmabuf.dmabuf, b.dmabuf.closed = b, b.unexport
 	}
@@ -41,15 +49,14 @@ func (r *request) exportDMABuf(args *kfd.ExportDMABufArgs) error {
 	if object.Flags&kfd.AllocWritable != 0 {
 		access = unix.O_RDWR
 	}
-	err = b.dmabuf.lend(access, func(fd int) error {
-		theirs, err := r.call.Give(fd, args.Flags&unix.O_CLOEXEC != 0)
-		args.FD = uint32(theirs)
+	err = b.dmabuf.lend(access, func(fd int) (err error) {
+		theirs, err = r.call.Give(fd, closeOnExec)
 		return err
 	})
 	if !b.dmabuf.lent {
 		b.unexport()
 	}
-	return err
+	return theirs, err
 }
 
 func (b *backing) unexport() {
@@ -74,10 +81,20 @@ func (r *request) getDMABufInfo(args *kfd.GetDMABufInfoArgs) error {
 	if err != nil {
 		return err
 	}
-	o := b.object
-	args.Size, args.GPU, args.MetadataSize = o.Size, o.GPU, 0
-	if args.Flags = kfd.AllocGTT; o.Flags&kfd.AllocVRAM != 0 {
-		args.Flags = o.Flags & (kfd.AllocVRAM | kfd.AllocPublic)
+	metadata, room := b.attributes.metadata, args.MetadataSize
+	if args.Size, args.MetadataSize = b.object.Size, uint32(len(metadata)); args.MetadataPtr != 0 {
+		if room < args.MetadataSize {
+			return driver.Invalid("room for %d of %d bytes of metadata", room, len(metadata))
+		}
+		if err := r.write(args.MetadataPtr, metadata); err != nil {
+			return err
+		}
+	}
+	if args.GPU, args.Flags = b.object.GPU, kfd.AllocGTT; b.attributes.domains&kfd.DomainVRAM != 0 {
+		args.Flags = kfd.AllocVRAM
+	}
+	if b.attributes.flags&kfd.GemHostAccess != 0 {
+		args.Flags |= kfd.AllocPublic
 	}
 	return nil
 }
@@ -99,34 +116,30 @@ func (s *server) mapDMABuf(call *intercept.Call, b *backing, size uint64) (err e
 		return driver.Invalid("the dma-buf has %d bytes", whole)
 	case b.moved:
 		return nil
-	case b.mappedElsewhere(call, size):
-		s.diagnose("a dma-buf cannot be mapped while its exporter maps the buffer through the render node; the program gets ENODEV")
+	case slices.ContainsFunc(b.mappers, func(pid int) bool { return b.mappedBy(pid, call, size) }):
+		s.diagnose("a dma-buf cannot be mapped while a process maps the buffer through the render node; the program gets ENODEV")
 		return unix.ENODEV
 	}
 	s.machine.Paused(func() { err = b.move() })
 	return err
 }
 
-// mappedElsewhere reports whether the exporter has a usable view that a move would leave stale. One that this
-// very call replaces does not count.
-func (b *backing) mappedElsewhere(call *intercept.Call, size uint64) bool {
-	owner := b.node.owner.client.process.ID
-	if !b.mapped || b.node.owner.Err() != nil {
-		return false
-	}
+// mappedBy reports whether a process has a usable view that a move would leave stale. One that this very call
+// replaces does not count.
+func (b *backing) mappedBy(pid int, call *intercept.Call, size uint64) bool {
 	caller, _ := call.Process() // zero for one that is gone
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", owner))
+	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 	for line := range strings.Lines(string(maps)) {
 		var start, end, offset, inode uint64
 		var access, device string
 		_, err := fmt.Sscanf(line, "%x-%x %s %x %s %d", &start, &end, &access, &offset, &device, &inode)
-		if err != nil || inode != b.node.file.id.Inode || access == "---s" {
+		if err != nil || inode != b.store.file.id.Inode || access == "---s" {
 			continue
 		}
 		// Linux merges neighbouring mappings, so the line may cover other buffers too.
 		from, to := max(offset, b.offset), min(offset+end-start, b.offset+uint64(len(b.data)))
 		addr := start + from - offset
-		replaced := caller == owner && call.Flags&unix.MAP_FIXED != 0 && call.Buffer <= addr && addr+to-from <= call.Buffer+size
+		replaced := caller == pid && call.Flags&unix.MAP_FIXED != 0 && call.Buffer <= addr && addr+to-from <= call.Buffer+size
 		if from < to && !replaced {
 			return true
 		}
@@ -136,7 +149,7 @@ func (b *backing) mappedElsewhere(call *intercept.Call, size uint64) bool {
 
 // move copies the pages that exist, and puts the dma-buf under the server's own view.
 func (b *backing) move() error {
-	for from, to := range b.node.file.extents(b.offset, uint64(len(b.data))) {
+	for from, to := range b.store.file.extents(b.offset, uint64(len(b.data))) {
 		for from < to {
 			n, err := unix.Pwrite(b.dmabuf.fd, b.data[from:to], int64(from))
 			if err != nil {
@@ -148,7 +161,7 @@ func (b *backing) move() error {
 	if err := b.show(b.dmabuf.fd, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
 		return err
 	}
-	b.node.file.discard(b.offset, uint64(len(b.data)))
+	b.store.file.discard(b.offset, uint64(len(b.data)))
 	b.moved = true
 	return nil
 }

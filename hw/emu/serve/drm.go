@@ -3,73 +3,59 @@
 package serve
 
 import (
-	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
-	"github.com/pumice-gpu/pumice/hw/tiling"
 	"github.com/pumice-gpu/pumice/internal/kfd"
-)
-
-const (
-	renderFileSize    = 1 << 62
-	firstBufferOffset = 1 << 32
 )
 
 // A renderNode is one opening of a GPU's render node.
 type renderNode struct {
-	file     *file
-	gpu      *hw.GPU
-	index    int
-	owner    *kfdContext // that has acquired it, or nil
-	windows  windows
-	backings map[uint64]*backing
-	gems     []*gem // by handle, less one; nil where closed
+	file  *file
+	store *store
+	gpu   *hw.GPU
+	index int
+	owner *kfdContext // that has acquired it, or nil
+	gems  handles[gem]
+	syncs handles[syncObject]
 }
 
-func (s *server) openRender(device *view.Device) (*file, error) {
-	f, err := s.newFile(device.Create, renderFileSize)
+func (s *server) openRender(call *intercept.Call, device *view.Device) (*file, error) {
+	st, err := s.storeFor(call, device)
 	if err != nil {
 		return nil, err
 	}
-	index := s.gpuIndex(device.GPU)
-	f.render = &renderNode{file: f, gpu: &s.topology.GPUs[index], index: index, backings: map[uint64]*backing{}}
-	f.render.windows = windows{file: f, open: map[*window]bool{}, next: firstBufferOffset}
+	f, index := st.newOpening(), s.gpuIndex(device.GPU)
+	f.render = &renderNode{file: f, store: st, gpu: &s.topology.GPUs[index], index: index}
 	return f, nil
 }
 
-// A chip is what amdgpu says of a target besides its shape. ROCr lays images out from it.
-type chip struct {
-	family               kfd.Family
-	revision, addrConfig uint32
+// handles number things from 1, and use the lowest number that is free.
+type handles[T any] []*T
+
+func (h *handles[T]) add(value *T) uint32 {
+	at := slices.Index(*h, nil)
+	if at < 0 {
+		at, *h = len(*h), append(*h, nil)
+	}
+	(*h)[at] = value
+	return uint32(at + 1)
 }
 
-func chipOf(target hw.Target) chip {
-	layouts, err := tiling.Lookup(target)
-	if err != nil { // a GPU without images says what gfx906 does
-		layouts, _ = tiling.Lookup(90006)
+// get is nil for a number that is free.
+func (h *handles[T]) get(handle uint32) *T {
+	if uint64(handle-1) >= uint64(len(*h)) {
+		return nil
 	}
-	config := layouts.AddrConfig()
-	switch target {
-	case 90006:
-		return chip{kfd.FamilyGFX9, 0x29, config}
-	case 90008:
-		return chip{kfd.FamilyGFX9, 0x32, config}
-	case 90010:
-		return chip{kfd.FamilyGFX9, 0x3c, config}
-	case 100300:
-		return chip{kfd.FamilyGFX10, 0x29, config}
-	case 110000:
-		return chip{kfd.FamilyGFX11, 0x01, config}
-	case 120001:
-		return chip{kfd.FamilyGFX12, 0x51, config}
-	default:
-		return chip{kfd.FamilyGFX9, 0x46, config}
-	}
+	return (*h)[handle-1]
 }
+
+func (h *handles[T]) remove(handle uint32) { (*h)[handle-1] = nil }
 
 func (s *server) drmIoctl(call *intercept.Call, node *renderNode) {
 	r := &request{server: s, call: call, node: node}
@@ -107,66 +93,16 @@ func (r *request) drmGetClient(args *kfd.DRMGetClientArgs) error {
 	return nil
 }
 
-func (r *request) drmInfo(args *kfd.DRMInfoArgs) error {
-	if args.ReturnPointer == 0 || args.ReturnSize == 0 {
-		return driver.Invalid("there is no room for the answer")
-	}
-	answer, err := r.info(args)
-	if err != nil {
-		return err
-	}
-	return r.write(args.ReturnPointer, answer[:min(uint32(len(answer)), args.ReturnSize)])
-}
-
-func (r *request) info(args *kfd.DRMInfoArgs) ([]byte, error) {
-	gpu := r.node.gpu
-	switch args.Query {
-	case kfd.InfoAccelWorking:
-		return kfd.Bytes(new(uint32(1))), nil
-	case kfd.InfoTimestamp:
-		return kfd.Bytes(new(sched.Ticks(r.machine.Now()))), nil
-	case kfd.InfoDevice:
-		return kfd.Bytes(deviceInfo(gpu)), nil
-	case kfd.InfoReadRegisters:
-		const addrConfigRegister = 0x263e // the only one that libdrm reads since gfx9
-		if args.Params[0] != addrConfigRegister || args.Params[1] != 1 {
-			return nil, r.unimplemented(fmt.Sprintf("reading the register %#x", args.Params[0]))
-		}
-		return kfd.Bytes(new(chipOf(gpu.Target).addrConfig)), nil
-	case kfd.InfoVRAMUsage:
-		return kfd.Bytes(&r.heaps()[0].HeapUsage), nil
-	case kfd.InfoGTTUsage:
-		return kfd.Bytes(&r.heaps()[2].HeapUsage), nil
-	case kfd.InfoMemory:
-		return kfd.Bytes(r.heaps()), nil
+// drmGetCap answers as a GPU without displays does.
+func (r *request) drmGetCap(args *kfd.DRMGetCapArgs) error {
+	switch args.Capability {
+	case kfd.DRMCapPrime:
+		args.Value = kfd.PrimeImportAndExport
+	case kfd.DRMCapTimestampMonotonic, kfd.DRMCapSyncObjects, kfd.DRMCapTimelines:
+		args.Value = 1
 	default:
-		return nil, r.unimplemented(fmt.Sprintf("the query %#x of a render node", uint32(args.Query)))
+		args.Value = 0
+		return unix.EOPNOTSUPP
 	}
-}
-
-func (r *request) heaps() *[3]kfd.HeapInfo {
-	r.sweep()
-	heap := func(total, used uint64) kfd.HeapInfo {
-		return kfd.HeapInfo{TotalHeapSize: total, UsableHeapSize: total, HeapUsage: used, MaxAllocation: total / 4 * 3}
-	}
-	vram, gtt := r.machine.Usage(r.node.index)
-	return &[3]kfd.HeapInfo{heap(r.node.gpu.VRAMBytes, vram), heap(r.node.gpu.VRAMBytes, vram), heap(r.machine.SystemBytes(), gtt)}
-}
-
-func deviceInfo(gpu *hw.GPU) *kfd.DeviceInfo {
-	const kilohertz, fragment = 1000, 2 << 20
-	c, arrays := chipOf(gpu.Target), gpu.ShaderEngines*gpu.ArraysPerEngine
-	info := &kfd.DeviceInfo{
-		DeviceID: uint32(gpu.PCI.Device), ExternalRev: c.revision, Family: c.family,
-		NumShaderEngines: uint32(gpu.ShaderEngines / gpu.XCCs), NumShaderArraysPerEngine: uint32(gpu.ArraysPerEngine),
-		CUActiveNumber: uint32(gpu.ComputeUnits), NumCUPerSH: uint32((gpu.ComputeUnits + arrays - 1) / arrays),
-		GPUCounterFreq: sched.Frequency / kilohertz, MaxEngineClock: uint64(gpu.ClockMHz) * kilohertz,
-		VirtualAddressOffset: uint64(driver.FirstAddress), VirtualAddressMax: uint64(driver.LastAddress) + 1,
-		VirtualAddressAlignment: hw.PageSize, PTEFragmentSize: fragment, GARTPageSize: hw.PageSize,
-		WaveFrontSize: uint32(gpu.WaveSize),
-	}
-	if gpu.Integrated {
-		info.IDsFlags = kfd.IDsFusion
-	}
-	return info
+	return nil
 }

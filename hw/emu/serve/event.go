@@ -71,10 +71,8 @@ func (r *request) wait(args *kfd.WaitEventsArgs, events []kfd.EventData) error {
 			*events[i].Age() = 0
 		}
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	defer cancel(nil)
-	watch := time.AfterFunc(signalPeriod, func() { r.watchSignals(ctx, cancel) })
-	defer watch.Stop()
+	ctx, stop := r.interruptible()
+	defer stop()
 
 	switch err := r.context.WaitEvents(ctx, events, args.WaitForAll != 0, timeout); {
 	case err == nil:
@@ -88,6 +86,16 @@ func (r *request) wait(args *kfd.WaitEventsArgs, events []kfd.EventData) error {
 		return err
 	default:
 		return err
+	}
+}
+
+// interruptible gives a context that ends with EINTR when the caller has a signal to handle, or is gone.
+func (r *request) interruptible() (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	watch := time.AfterFunc(signalPeriod, func() { r.watchSignals(ctx, cancel) })
+	return ctx, func() {
+		watch.Stop()
+		cancel(nil)
 	}
 }
 

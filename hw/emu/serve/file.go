@@ -13,12 +13,12 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 )
 
-// A file is a memfd that passes for a device or a dma-buf. It is sealed, since a client that shrank it could
-// make the server fault.
+// A file is a memfd, or one opening of it, that passes for a device, a dma-buf or a sync object. It is sealed,
+// since a client that shrank it could make the server fault.
 type file struct {
 	server *server
 	fd     int
-	id     intercept.FileID
+	id     fileKey
 	users  int  // counting all clients as one
 	lent   bool // a client may have it open or mapped
 	closed func()
@@ -27,6 +27,14 @@ type file struct {
 	context *kfdContext
 	render  *renderNode
 	dmabuf  *backing
+	sync    *syncObject
+	store   *store
+}
+
+// A fileKey is how the server knows a client's descriptor.
+type fileKey struct {
+	intercept.FileID
+	opening uint64 // of a store, from 1; zero for the memfd as a whole
 }
 
 // newFile takes over a memfd. The caller is its first user.
@@ -40,7 +48,7 @@ func (s *server) newFile(create func() (int, error), size uint64) (*file, error)
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
 	}
 	if err == nil {
-		f.id, err = intercept.Identify(fd)
+		f.id.FileID, err = intercept.Identify(fd)
 	}
 	if err != nil {
 		return nil, errors.Join(os.NewSyscallError("sizing a memfd", err), unix.Close(fd))
@@ -55,10 +63,32 @@ func (f *file) retain() *file {
 }
 
 func (f *file) release() {
-	if f.users--; f.users == 0 {
-		delete(f.server.files, f.id)
-		_ = unix.Close(f.fd) // it is in memory
+	if f.users--; f.users > 0 {
+		return
 	}
+	delete(f.server.files, f.id)
+	if f.render != nil {
+		f.render.store.file.release()
+		return
+	}
+	if f.store != nil {
+		delete(f.server.stores, f.store.key)
+	}
+	_ = unix.Close(f.fd) // it is in memory
+}
+
+// find gives the server's file behind one of the caller's descriptors, or nil.
+func (s *server) find(call *intercept.Call, id intercept.FileID, fd int) *file {
+	f := s.files[fileKey{id, 0}]
+	if f != nil && f.store != nil {
+		return s.files[fileKey{id, call.LockedByte(fd)}]
+	}
+	return f
+}
+
+// lock is on the byte that stands for the file's opening.
+func (f *file) lock(kind int16) *unix.Flock_t {
+	return &unix.Flock_t{Type: kind, Start: int64(f.id.opening), Len: 1}
 }
 
 // lend opens the file anew for a client, with a lock that Linux drops when the last descriptor or mapping
@@ -69,8 +99,8 @@ func (f *file) lend(access int, give func(fd int) error) error {
 		return os.NewSyscallError("reopening a memfd", err)
 	}
 	defer unix.Close(fd) //nolint:errcheck // It is in memory.
-	if err := unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB); err != nil {
-		return os.NewSyscallError("flock", err)
+	if err := unix.FcntlFlock(uintptr(fd), unix.F_OFD_SETLK, f.lock(unix.F_RDLCK)); err != nil {
+		return os.NewSyscallError("locking a memfd", err)
 	}
 	if !f.lent {
 		f.retain().lent = true
@@ -79,7 +109,8 @@ func (f *file) lend(access int, give func(fd int) error) error {
 }
 
 func (f *file) returned() bool {
-	return unix.Flock(f.fd, unix.LOCK_EX|unix.LOCK_NB) == nil && unix.Flock(f.fd, unix.LOCK_UN) == nil
+	lock := f.lock(unix.F_WRLCK)
+	return unix.FcntlFlock(uintptr(f.fd), unix.F_OFD_GETLK, lock) == nil && lock.Type == unix.F_UNLCK
 }
 
 func (f *file) takeBack() {

@@ -38,6 +38,15 @@ func with[Args any](since int, f func(*request, *Args) error) handler {
 	}}
 }
 
+// parking is with for a function that may wait. It runs beside other requests, and takes the server's lock itself.
+func parking[Args any](f func(*request, *Args) error) handler {
+	return handler{0, func(r *request) {
+		if args, ok := readArgs[Args](r); ok {
+			r.waits.Go(func() { finish(r, args, f(r, args)) })
+		}
+	}}
+}
+
 // directions are the driver's own for /dev/kfd, and for DRM those that the caller agrees with.
 func (r *request) directions() kfd.Request {
 	if r.node != nil {
@@ -89,7 +98,7 @@ func describe(args reflect.Value) string {
 	var text strings.Builder
 	for field, value := range args.Fields() {
 		switch {
-		case !field.IsExported() || value.IsZero():
+		case !field.IsExported() || value.IsZero() || field.Type.Size() > 32:
 		case value.CanUint() && value.Uint() > 9:
 			fmt.Fprintf(&text, " %s=%#x", field.Name, value.Uint())
 		default:
@@ -125,7 +134,7 @@ func (r *request) fileOf(fd uint32) (*file, error) {
 	if err != nil {
 		return nil, unix.EBADF
 	}
-	return cmp.Or(r.files[id], &file{}), nil
+	return cmp.Or(r.find(r.call, id, int(fd)), &file{}), nil
 }
 
 func (s *server) kfdIoctl(call *intercept.Call, context *kfdContext) {
@@ -195,5 +204,21 @@ func handlers() map[kfd.Request]handler {
 		kfd.DRMGemVA:           with(0, (*request).gemVA),
 		kfd.DRMGemClose:        with(0, (*request).gemClose),
 		kfd.DRMInfo:            with(0, (*request).drmInfo),
+		kfd.DRMGetCap:          with(0, (*request).drmGetCap),
+		kfd.DRMPrimeHandleToFD: with(0, (*request).gemExport),
+		kfd.DRMGemMetadata:     with(0, (*request).gemMetadata),
+		kfd.DRMGemOp:           with(0, (*request).gemOp),
+
+		kfd.DRMSyncCreate:         with(0, (*request).syncCreate),
+		kfd.DRMSyncDestroy:        with(0, (*request).syncDestroy),
+		kfd.DRMSyncExport:         with(0, (*request).syncExport),
+		kfd.DRMSyncImport:         with(0, (*request).syncImport),
+		kfd.DRMSyncReset:          with(0, (*request).syncReset),
+		kfd.DRMSyncSignal:         with(0, (*request).syncSignal),
+		kfd.DRMSyncTimelineSignal: with(0, (*request).syncTimelineSignal),
+		kfd.DRMSyncQuery:          with(0, (*request).syncQuery),
+		kfd.DRMSyncWait:           parking((*request).syncWait),
+		kfd.DRMSyncTimelineWait:   parking((*request).syncTimelineWait),
+		kfd.DRMSyncTransfer:       parking((*request).syncTransfer),
 	}
 }

@@ -64,14 +64,19 @@ func (r *request) exportIPC(args *ipcExportArgs) error {
 	return nil
 }
 
-// importIPC gives no offset to map: the pages are in the exporter's file.
 func (r *request) importIPC(args *ipcImportArgs) (err error) {
 	share := r.shares[args.Name]
 	if share == nil {
 		return driver.Invalid("no buffer is shared by that name")
 	}
-	if args.Handle, err = r.context.Import(share.object, args.GPU, args.Addr, r.context.forget); err == nil {
-		r.context.backings[args.Handle], args.MmapOffset, args.Flags = share.backing, 0, share.flags
+	if args.Handle, err = r.context.Import(share.object, args.GPU, args.Addr, r.context.forget); err != nil {
+		return err
 	}
-	return err
+	b := share.backing
+	r.context.backings[args.Handle], args.MmapOffset, args.Flags = b, 0, share.flags
+	// libhsakmt maps any offset but zero at once, and only then notes whose memory it is.
+	if b.store == r.context.vms[args.GPU].store && !b.moved {
+		args.MmapOffset = b.offset
+	}
+	return nil
 }

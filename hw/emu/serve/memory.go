@@ -4,6 +4,7 @@ package serve
 
 import (
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -14,30 +15,34 @@ import (
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
-// A backing is the pages of a VRAM or GTT buffer. They begin as a range of the render file that their
-// process acquired, which no other process has. Ranges are never used twice, so a mapping that outlives
-// its buffer reaches no other.
+// A backing is the pages of a VRAM or GTT buffer. They begin as a range of a store. Ranges are never used twice,
+// so a mapping that outlives its buffer reaches no other.
 type backing struct {
-	node   *renderNode
-	window *window
-	offset uint64
-	data   []byte
-	mapped bool // by the client, at some time
+	store   *store
+	node    *renderNode // through which it was made
+	window  *window
+	offset  uint64
+	data    []byte
+	mappers []int // the processes that have mapped it through a render node, at some time
 
-	object *driver.Object // while clients have the dma-buf open
-	dmabuf *file          // once it has been exported
-	moved  bool           // the pages are the dma-buf's now
-	share  *ipcShare      // once it has been exported in AMD's way
+	attributes gemAttributes
+	object     *driver.Object // while clients have the dma-buf open
+	dmabuf     *file          // once it has been exported
+	moved      bool           // the pages are the dma-buf's now
+	share      *ipcShare      // once it has been exported in AMD's way
 }
 
-func (n *renderNode) newBacking(size uint64) (*backing, error) {
-	w, at, err := n.windows.carve(size)
+func (n *renderNode) newBacking(size uint64, flags kfd.AllocFlags) (*backing, error) {
+	w, at, err := n.store.windows.carve(size)
 	if err != nil {
 		return nil, err
 	}
-	b := &backing{node: n, window: w, offset: w.offset + at, data: w.data[at:][:size:size]}
-	n.backings[b.offset] = b
-	n.file.retain()
+	b := &backing{
+		store: n.store, node: n, window: w, offset: w.offset + at, data: w.data[at:][:size:size],
+		attributes: attributesOf(flags),
+	}
+	n.store.backings[b.offset] = b
+	n.store.file.retain()
 	return b, nil
 }
 
@@ -45,12 +50,12 @@ func (b *backing) release() {
 	if b.moved {
 		_ = b.show(-1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS) // else the pages go with the window
 	}
-	b.node.windows.release(b.window, b.offset-b.window.offset, uint64(len(b.data)))
-	delete(b.node.backings, b.offset)
+	b.store.windows.release(b.window, b.offset-b.window.offset, uint64(len(b.data)))
+	delete(b.store.backings, b.offset)
 	if b.share != nil {
-		delete(b.node.file.server.shares, b.share.name)
+		delete(b.store.file.server.shares, b.share.name)
 	}
-	b.node.file.release()
+	b.store.file.release()
 	if b.dmabuf != nil {
 		b.dmabuf.dmabuf = nil
 		b.dmabuf.release()
@@ -81,10 +86,10 @@ func (r *request) allocMemory(args *kfd.AllocMemoryArgs) (err error) {
 		Back: func(size uint64) (_ mem.Pages, err error) {
 			switch {
 			case args.Flags&(kfd.AllocVRAM|kfd.AllocGTT) != 0:
-				if b, err = c.vms[args.GPU].newBacking(size); err != nil {
+				if b, err = c.vms[args.GPU].newBacking(size, args.Flags); err != nil {
 					return mem.Pages{}, err
 				}
-				args.MmapOffset, c.windows[args.GPU] = b.offset, &b.node.windows
+				args.MmapOffset, c.windows[args.GPU] = b.offset, &b.store.windows
 				return mem.Pages{Data: b.data, Release: b.release}, nil
 			case args.Flags&kfd.AllocUserPtr != 0:
 				return r.pin(hostAddr, size)
@@ -155,6 +160,8 @@ func (s *server) mmap(call *intercept.Call, f *file) {
 		err = s.checkKFDMapping(call, f.context, size)
 	case f.render != nil:
 		err = f.render.checkMapping(call, size)
+	case f.store != nil:
+		err = fmt.Errorf("%w: the render node was opened anew through /proc", unix.EACCES)
 	case f.dmabuf != nil:
 		err = s.mapDMABuf(call, f.dmabuf, size)
 	}
@@ -185,17 +192,33 @@ func (s *server) checkKFDMapping(call *intercept.Call, c *kfdContext, size uint6
 }
 
 func (n *renderNode) checkMapping(call *intercept.Call, size uint64) error {
-	switch b := n.backings[call.Offset]; {
+	b := n.store.backings[call.Offset]
+	switch {
 	case call.Offset == foreignOffset:
-		n.file.server.diagnose("a buffer of another process or GPU can be mapped only through its dma-buf; the program gets ENODEV")
+		n.file.server.diagnose("a buffer of another user or GPU can be mapped only through its dma-buf; the program gets ENODEV")
 		return unix.ENODEV
 	case b == nil || size > uint64(len(b.data)):
 		return driver.Invalid("the render file has no buffer of %d bytes at offset %#x", size, call.Offset)
+	case b.node != n && !n.hasImported(b):
+		return fmt.Errorf("%w: the buffer at offset %#x is another process's", unix.EACCES, call.Offset)
 	case b.moved:
 		n.file.server.diagnose("a buffer whose dma-buf has been mapped can no longer be mapped through the render node")
 		return unix.ENODEV
-	default:
-		b.mapped = true
-		return nil
 	}
+	if pid, _ := call.Process(); !slices.Contains(b.mappers, pid) { // zero for one that is gone
+		b.mappers = append(b.mappers, pid)
+	}
+	return nil
+}
+
+// hasImported looks among the owner's buffers, which include those of the render file itself.
+func (n *renderNode) hasImported(b *backing) bool {
+	if n.owner != nil {
+		for _, imported := range n.owner.backings {
+			if imported == b {
+				return true
+			}
+		}
+	}
+	return false
 }

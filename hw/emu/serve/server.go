@@ -40,7 +40,8 @@ type server struct {
 	// mutex guards these and all that they lead to. It is taken before the machine's lock.
 	mutex    sync.Mutex
 	clients  map[int]*client // by process id
-	files    map[intercept.FileID]*file
+	files    map[fileKey]*file
+	stores   map[storeKey]*store
 	shares   map[ipcName]*ipcShare
 	reported map[string]bool
 
@@ -96,7 +97,8 @@ func newServer(machine *driver.Machine, config Config) (*server, error) {
 	}
 	return &server{
 		config: config, machine: machine, topology: topology, view: files, handlers: handlers(),
-		clients: map[int]*client{}, files: map[intercept.FileID]*file{}, shares: map[ipcName]*ipcShare{}, reported: map[string]bool{},
+		clients: map[int]*client{}, files: map[fileKey]*file{}, stores: map[storeKey]*store{},
+		shares: map[ipcName]*ipcShare{}, reported: map[string]bool{},
 	}, nil
 }
 
@@ -173,7 +175,7 @@ func (s *server) close() {
 }
 
 func (s *server) answer(call *intercept.Call) {
-	if call.Op != intercept.Ioctl && call.Op != intercept.Mmap {
+	if call.Op != intercept.Ioctl && call.Op != intercept.Mmap && call.Op != intercept.Position {
 		if device := s.view.Answer(call); device != nil {
 			s.open(call, device)
 		}
@@ -190,8 +192,12 @@ func (s *server) answer(call *intercept.Call) {
 	id, err := call.File(call.FD)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	switch f := s.files[id]; {
+	switch f := s.find(call, id, call.FD); {
 	case err != nil || f == nil:
+		call.Continue()
+	case call.Op == intercept.Position && (f.render != nil || f.store != nil):
+		call.Fail(unix.ESPIPE) // it would reach the buffers of other processes
+	case call.Op == intercept.Position:
 		call.Continue()
 	case call.Op == intercept.Mmap:
 		s.mmap(call, f)
@@ -213,7 +219,7 @@ func (s *server) open(call *intercept.Call, device *view.Device) {
 	if device.GPU == 0 {
 		f, err = s.openKFD(call, device)
 	} else {
-		f, err = s.openRender(device)
+		f, err = s.openRender(call, device)
 	}
 	if err == nil {
 		err = f.lend(unix.O_RDWR, func(fd int) error { call.ReturnFile(fd); return nil })

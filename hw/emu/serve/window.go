@@ -15,7 +15,7 @@ const (
 	hugePage   = 2 << 20
 )
 
-// A window is the server's view of a range of a render file.
+// A window is the server's view of a range of a store.
 type window struct {
 	offset uint64
 	data   []byte
@@ -23,7 +23,7 @@ type window struct {
 	users  int
 }
 
-// windows are the views of one render file. The machine's lock guards them.
+// windows are the views of one store. The machine's lock guards them.
 type windows struct {
 	file     *file
 	open     map[*window]bool

@@ -27,8 +27,6 @@ type Machine struct {
 type Device struct {
 	RenderMinor   int
 	DebugFirmware bool // the firmware can hand a queue's exceptions to the driver
-
-	Firmware, SDMAFirmware int // their versions
 }
 
 // Read parses a topology folder. A node that the caller's device cgroup denies is hidden, not an error.
@@ -150,8 +148,6 @@ func (m *Machine) readNode(fsys fs.FS, node hw.NodeID) error {
 	m.Devices = append(m.Devices, Device{
 		RenderMinor:   values.count("drm_render_minor"),
 		DebugFirmware: values["capability"]&kfd.CapDebugFirmware != 0,
-		Firmware:      values.count("fw_version"),
-		SDMAFirmware:  values.count("sdma_fw_version"),
 	})
 	return nil
 }
@@ -221,6 +217,8 @@ func describeGPU(values properties, banks []properties) (hw.GPU, error) {
 		LDSBytes:        uint32(values["lds_size_in_kb"] << 10),
 		ClockMHz:        values.count("max_engine_clk_fcompute"),
 
+		Firmware: values.count("fw_version"), SDMAFirmware: values.count("sdma_fw_version"),
+
 		VRAMBytes: max(visible+hidden, values["local_mem_size"]),
 		LargeBAR:  visible > 0 && hidden == 0,
 
@@ -231,6 +229,9 @@ func describeGPU(values properties, banks []properties) (hw.GPU, error) {
 
 		CWSRSize:         uint32(values["cwsr_size"]),
 		ControlStackSize: uint32(values["ctl_stack_size"]),
+	}
+	if len(banks) > 0 {
+		gpu.MemoryMHz, gpu.MemoryBusBits = banks[0].count("mem_clk_max"), banks[0].count("width")
 	}
 	if gpu.Target == 0 {
 		gpu.Target = targetOfDevice(gpu.PCI.Device)

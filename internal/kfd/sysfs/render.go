@@ -11,12 +11,8 @@ import (
 // Files maps slash-separated paths inside a topology folder to their contents.
 type Files map[string][]byte
 
-const (
-	// From version 177, ROCr expects gfx942's firmware to give scratch memory back by itself.
-	firmwareVersion = 78
-	// The driver numbers compute units from here, after the host's cores.
-	firstProcessorID = 0x80001000
-)
+// The driver numbers compute units from here, after the host's cores.
+const firstProcessorID = 0x80001000
 
 // Render writes the folder that Linux would show for a machine whose nodes are numbered from zero without
 // gaps. GPUs[i] gets the render minor [kfd.FirstRenderMinor]+i. The nodes offer neither shared virtual
@@ -58,13 +54,20 @@ func (f Files) addLink(link hw.Link, index int) {
 	})
 }
 
-func (f Files) addNode(node hw.NodeID, id hw.GPUID, name string, heap, memoryBytes uint64, lines []property) {
+// A bank is a node's memory.
+type bank struct {
+	heap, bytes     uint64
+	bits, megahertz int
+}
+
+func (f Files) addNode(node hw.NodeID, id hw.GPUID, name string, memory bank, lines []property) {
 	folder := nodeFolder(node)
 	f[folder+"/gpu_id"] = fmt.Appendf(nil, "%d\n", id)
 	f[folder+"/name"] = []byte(name + "\n")
 	f[folder+"/properties"] = format(lines)
 	f[folder+"/mem_banks/0/properties"] = format([]property{
-		{"heap_type", heap}, {"size_in_bytes", memoryBytes}, {"flags", 0}, {"width", 256}, {"mem_clk_max", 1000},
+		{"heap_type", memory.heap}, {"size_in_bytes", memory.bytes}, {"flags", 0},
+		{"width", uint64(memory.bits)}, {"mem_clk_max", uint64(memory.megahertz)},
 	})
 }
 
@@ -110,7 +113,7 @@ func shape(gpu *hw.GPU, cores, firstCore, caches, links, renderMinor int, firstC
 
 func (f Files) addCPU(cpu hw.CPU, firstCore, links int) {
 	lines := append(shape(&hw.GPU{}, cpu.Cores, firstCore, 0, links, 0, 0), property{"max_engine_clk_ccompute", 0})
-	f.addNode(cpu.Node, 0, "", kfd.HeapSystem, cpu.MemoryBytes, lines)
+	f.addNode(cpu.Node, 0, "", bank{kfd.HeapSystem, cpu.MemoryBytes, 256, 1000}, lines)
 }
 
 func (f Files) addGPU(gpu *hw.GPU, renderMinor int, firstCU uint64, links int) {
@@ -124,16 +127,16 @@ func (f Files) addGPU(gpu *hw.GPU, renderMinor int, firstCU uint64, links int) {
 	}
 	cacheKiB := [...]uint64{16, 4096}
 	area := cwsr.For(gpu)
-	f.addNode(gpu.Node, gpu.ID, gpu.Name, heap, gpu.VRAMBytes, append(
+	f.addNode(gpu.Node, gpu.ID, gpu.Name, bank{heap, gpu.VRAMBytes, gpu.MemoryBusBits, gpu.MemoryMHz}, append(
 		shape(gpu, 0, 0, len(cacheKiB), links, renderMinor, firstCU),
 		property{"cwsr_size", uint64(area.Size)},
 		property{"ctl_stack_size", uint64(area.ControlStack)},
 		property{"max_engine_clk_fcompute", uint64(gpu.ClockMHz)},
 		property{"local_mem_size", 0},
-		property{"fw_version", firmwareVersion},
+		property{"fw_version", uint64(gpu.Firmware)},
 		property{"capability", capability},
 		property{"debug_prop", 0},
-		property{"sdma_fw_version", firmwareVersion},
+		property{"sdma_fw_version", uint64(gpu.SDMAFirmware)},
 		property{"unique_id", gpu.UniqueID},
 		property{"num_xcc", uint64(area.XCCs)},
 		property{"max_engine_clk_ccompute", 0},

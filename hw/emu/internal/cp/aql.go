@@ -48,7 +48,9 @@ type flight struct {
 }
 
 func newAQL(q *Queue) *commandProcessor {
-	return &commandProcessor{Queue: q, base: q.ReadPointer - aql.ReadIndexOffset}
+	e := &commandProcessor{Queue: q, base: q.ReadPointer - aql.ReadIndexOffset}
+	e.connect()
+	return e
 }
 
 func (e *commandProcessor) slot(index uint64) hw.Addr {

@@ -18,32 +18,8 @@ const (
 	maxBlock      = 1024 // work-items
 	codeAlignment = 256
 
-	// The part of an amd_queue_t that a dispatch needs lies on both sides of the indexes, which the host changes.
 	aperturesOffset = hw.Addr(unsafe.Offsetof(aql.Queue{}.LDSApertureHigh))
-	scratchOffset   = hw.Addr(unsafe.Offsetof(aql.Queue{}.TmpRingSize))
 )
-
-// A scratchState is where a queue stands in its exchange with the host about scratch memory.
-type scratchState uint8
-
-const (
-	scratchReady     scratchState = iota
-	scratchRequested              // until the host clears the inactive signal
-	scratchBorrowed               // for the dispatch in flight alone
-	scratchReturned               // until the host clears aql.PropertyScratchOnce
-)
-
-func (e *commandProcessor) resumeAfterScratch() bool {
-	switch {
-	case e.scratch == scratchRequested && e.signalValue(e.inactiveSignal()) == 0:
-		e.held = false // ROCr raises the packet's release fence as it lends memory
-	case e.scratch == scratchReturned && e.port.Load32(e.base+propertiesOffset)&aql.PropertyScratchOnce == 0:
-	default:
-		return false
-	}
-	e.scratch = scratchReady
-	return true
-}
 
 // launch returns nil if the packet must wait, or has stopped the queue.
 func (e *commandProcessor) launch(packet *aql.Dispatch) (*compute.Dispatch, func(error)) {
@@ -97,35 +73,6 @@ func (e *commandProcessor) checkDispatch(packet *aql.Dispatch) bool {
 		e.refuse(hw.ErrBadPacket, aql.StatusBadCode, "%v cannot be the address of a kernel descriptor", packet.Kernel)
 	default:
 		return true
-	}
-	return false
-}
-
-// findScratch gives a launch the queue's scratch memory, or asks the host for more.
-func (e *commandProcessor) findScratch(l *compute.Launch) bool {
-	var queue aql.Queue
-	e.port.Read(e.base+scratchOffset, (*[aql.QueueSize]byte)(unsafe.Pointer(&queue))[scratchOffset:propertiesOffset])
-	once := e.port.Load32(e.base+propertiesOffset)&aql.PropertyScratchOnce != 0
-
-	have, lanes := queue.Scratch(e.GPU), l.Descriptor.Lanes()
-	waves := (int(l.Block[0])*int(l.Block[1])*int(l.Block[2]) + lanes - 1) / lanes
-	switch {
-	case e.port.Fault != nil:
-	case uint64(have.BytesPerWave) >= uint64(l.PrivateBytes)*uint64(lanes) && have.Slots >= waves:
-		l.Scratch = compute.Scratch{Descriptor: queue.ScratchDescriptor, Base: have.Base, BytesPerWave: have.BytesPerWave, Slots: have.Slots}
-		if once {
-			e.scratch = scratchBorrowed
-		}
-		return true
-	case len(e.inFlight) > 0: // the host will free what they use, and looks for the packet at the read index
-	case e.inactiveSignal() == 0:
-		e.refuse(hw.ErrBadPacket, aql.StatusBadPacket, "a dispatch needs scratch memory, and the queue has no inactive signal to ask for it")
-	case lanes == 32:
-		e.scratch = scratchRequested
-		e.report(aql.StatusNeedsScratch32)
-	default:
-		e.scratch = scratchRequested
-		e.report(aql.StatusNeedsScratch)
 	}
 	return false
 }

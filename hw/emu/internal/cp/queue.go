@@ -101,6 +101,9 @@ func (q *Queue) Update(suspended bool, priority hw.Priority) {
 	if q.context != nil {
 		q.context.Update(suspended, priority, q.cuMask)
 	}
+	if e, ok := q.engine.(*commandProcessor); ok && !suspended {
+		e.connect()
+	}
 }
 
 // SetCUMask confines the queue's waves to some compute units, those that run too.

@@ -19,10 +19,11 @@ const (
 	idleCelsius, peakEdgeCelsius             = 30, 70
 	peakHotspotCelsius, peakMemoryCelsius    = 85, 60
 	idleMillivolts, peakMillivolts           = 700, 1000
-	memoryMHz                                = 1300
 	idleMHz                                  = 150
-	pcieLanes                                = 16
 )
+
+// VBIOSVersion is what every GPU gives as its BIOS's version and part number.
+const VBIOSVersion = "pumice"
 
 // An activity is for how long a GPU has had a kernel running.
 type activity struct {
@@ -132,20 +133,21 @@ func (m *Machine) DeviceFiles(index int) map[string][]byte {
 	table.Set("system_clock_counter", uint64(m.Now()))
 	table.Set("average_gfxclk_frequency", megahertz)
 	table.Set("current_gfxclk", slices.Repeat([]uint64{megahertz}, min(d.XCCs, len(table.Values("current_gfxclk"))))...)
-	table.Set("current_uclk", memoryMHz)
+	table.Set("current_uclk", uint64(d.MemoryMHz))
 	table.Set("throttle_status", 0)
-	table.Set("pcie_link_width", pcieLanes)
+	link := HostLinkOf(m.config.Topology, d.GPU)
+	table.Set("pcie_link_width", uint64(link.Lanes))
 	table.Set("pcie_replay_count_acc", 0)
 	m.describeXGMI(d, table)
 
 	hwmon := fmt.Sprintf("hwmon/hwmon%d/", index)
 	files["gpu_metrics"], files[hwmon+"name"], files["product_name"] = table.Bytes(), []byte("amdgpu\n"), []byte(d.Name+"\n")
-	files["vbios_version"] = []byte("pumice\n") // rocm-smi passes over a card without one
+	files["vbios_version"] = []byte(VBIOSVersion + "\n") // rocm-smi passes over a card without one
 	files["power_dpm_force_performance_level"] = []byte("auto\n")
 	files["pp_dpm_sclk"] = fmt.Appendf(nil, "0: %dMhz *\n1: %dMhz\n", megahertz, d.ClockMHz)
 	files[hwmon+"in0_label"] = []byte("vddgfx\n") // rocm-smi does not start without it
 	put(hwmon+"in0_input", between(idleMillivolts, peakMillivolts))
-	files["pp_dpm_mclk"] = fmt.Appendf(nil, "0: %dMhz *\n", memoryMHz)
+	files["pp_dpm_mclk"] = fmt.Appendf(nil, "0: %dMhz *\n", d.MemoryMHz)
 	put(hwmon+"pwm1", 0) // a fan at rest, for the same reason
 	put(hwmon+"pwm1_max", math.MaxUint8)
 	put(hwmon+"power1_average", 1000*milliwatts)

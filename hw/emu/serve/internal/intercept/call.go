@@ -22,7 +22,7 @@ type Op uint8
 // The families, and the fields that each sets besides FD.
 const (
 	Ioctl        Op = iota + 1 // Request, Buffer
-	Mmap                       // shared, of a file: Buffer, Size, Mode (PROT_), MAP_ Flags, Offset
+	Mmap                       // shared or at a high offset, of a file: Buffer, Size, Mode (PROT_), MAP_ Flags, Offset
 	Open                       // Flags of open(2)
 	Stat                       // AT_ Flags, Buffer
 	Statx                      // AT_ Flags, Buffer
@@ -30,6 +30,7 @@ const (
 	Readlink                   // Buffer, Size
 	ReadDir                    // Buffer, Size
 	GetAttribute               // AT_ Flags
+	Position                   // a read, write or seek at a high offset, or a search for data
 )
 
 // A Call is a system call that waits for one answer: Continue, Return, Fail or ReturnFile. An answer to a
@@ -164,6 +165,31 @@ func Identify(fd int) (FileID, error) {
 func (c *Call) Position(fd int) (offset int64, flags int, err error) {
 	info, err := c.proc("fdinfo/" + strconv.Itoa(fd))
 	return int64(info.number("pos", 10)), int(info.number("flags", 8)), err
+}
+
+// LockedByte is where the lock starts that belongs to the opening behind one of the caller's descriptors. It tells
+// apart the openings of one file. It is zero if there is none.
+func (c *Call) LockedByte(fd int) uint64 {
+	info, _ := c.proc("fdinfo/" + strconv.Itoa(fd)) // empty for a bad descriptor
+	for line := range strings.Lines(string(info)) {
+		if words := strings.Fields(line); len(words) > 2 && words[0] == "lock:" && words[2] == "OFDLCK" {
+			start, _ := strconv.ParseUint(words[len(words)-2], 10, 64) // zero if it is none
+			return start
+		}
+	}
+	return 0
+}
+
+// User is the ID with which the caller reaches files.
+func (c *Call) User() (int, error) {
+	status, err := c.proc("status")
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "\nUid:")
+	var real, effective, saved, files int
+	_, err = fmt.Sscan(rest, &real, &effective, &saved, &files)
+	return files, err
 }
 
 // response is struct seccomp_notif_resp.

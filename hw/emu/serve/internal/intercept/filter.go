@@ -20,6 +20,17 @@ type decoder func(c *Call, a [6]uint64)
 
 func descriptor(argument uint64) int { return int(int32(argument)) }
 
+func position(c *Call, a [6]uint64) { c.Op, c.FD = Position, descriptor(a[0]) }
+
+// HighOffset is a place in a file that no ordinary program comes near. Calls that name it or a higher one are intercepted.
+const HighOffset = 1 << 56
+
+// offsetArguments say which argument is the offset, for the calls that are intercepted by it.
+var offsetArguments = map[uint32]uint32{
+	unix.SYS_MMAP: 5, unix.SYS_LSEEK: 1, unix.SYS_FALLOCATE: 2,
+	unix.SYS_PREAD64: 3, unix.SYS_PREADV: 3, unix.SYS_PREADV2: 3, unix.SYS_PWRITE64: 3, unix.SYS_PWRITEV: 3, unix.SYS_PWRITEV2: 3,
+}
+
 // decoders are the calls that are intercepted, besides the architecture's oldDecoders.
 var decoders = map[uint32]decoder{
 	unix.SYS_IOCTL: func(c *Call, a [6]uint64) {
@@ -56,6 +67,9 @@ var decoders = map[uint32]decoder{
 	unix.SYS_GETDENTS64: func(c *Call, a [6]uint64) {
 		c.Op, c.FD, c.Buffer, c.Size, c.Flags = ReadDir, descriptor(a[0]), a[1], int(uint32(a[2])), unix.AT_EMPTY_PATH
 	},
+	unix.SYS_LSEEK: position, unix.SYS_FALLOCATE: position,
+	unix.SYS_PREAD64: position, unix.SYS_PREADV: position, unix.SYS_PREADV2: position,
+	unix.SYS_PWRITE64: position, unix.SYS_PWRITEV: position, unix.SYS_PWRITEV2: position,
 	unix.SYS_GETXATTR:  func(c *Call, a [6]uint64) { c.Op, c.path = GetAttribute, a[0] },
 	unix.SYS_LGETXATTR: func(c *Call, a [6]uint64) { c.Op, c.path, c.Flags = GetAttribute, a[0], unix.AT_SYMLINK_NOFOLLOW },
 }
@@ -63,10 +77,11 @@ var decoders = map[uint32]decoder{
 func filter() []unix.SockFilter {
 	const (
 		// Offsets in struct seccomp_data.
-		number, architecture, secondArgument, fourthArgument = 0, 4, 24, 40
+		number, architecture, firstArgument, secondArgument, thirdArgument, fourthArgument = 0, 4, 16, 24, 32, 40
 
 		load     = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
 		equals   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+		atLeast  = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
 		mask     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
 		conclude = unix.BPF_RET | unix.BPF_K
 	)
@@ -78,11 +93,25 @@ func filter() []unix.SockFilter {
 		{Code: load, K: number},
 	}
 	for _, call := range slices.Concat(slices.Sorted(maps.Keys(decoders)), slices.Sorted(maps.Keys(oldDecoders))) {
-		if call != unix.SYS_IOCTL && call != unix.SYS_MMAP {
+		if _, byOffset := offsetArguments[call]; call != unix.SYS_IOCTL && !byOffset {
 			program = append(program, unix.SockFilter{Code: equals, K: call, Jf: 1}, notify)
 		}
 	}
+	for _, call := range slices.Sorted(maps.Keys(offsetArguments)) {
+		program = append(program, []unix.SockFilter{
+			{Code: equals, K: call, Jf: 5},
+			{Code: load, K: firstArgument + 8*offsetArguments[call] + 4}, // the high half
+			{Code: atLeast, K: 1 << 31, Jt: 2},                           // negative
+			{Code: atLeast, K: HighOffset >> 32, Jf: 1}, notify,
+			{Code: load, K: number},
+		}...)
+	}
 	return append(program, []unix.SockFilter{
+		{Code: equals, K: unix.SYS_LSEEK, Jf: 4},
+		{Code: load, K: thirdArgument},
+		{Code: atLeast, K: unix.SEEK_DATA, Jf: 1}, notify,
+		allow,
+
 		{Code: equals, K: unix.SYS_MMAP, Jf: 5},
 		{Code: load, K: fourthArgument},
 		{Code: mask, K: unix.MAP_SHARED | unix.MAP_ANONYMOUS},

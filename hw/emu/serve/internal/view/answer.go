@@ -33,7 +33,7 @@ func createFile(name string) (int, error) {
 	return unix.MemfdCreate(namePrefix+name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 }
 
-// Answer answers any call but an Ioctl or Mmap. The exception is one that opens a device: that is returned, and the
+// Answer answers any call but an Ioctl, Mmap or Position. The exception is one that opens a device: that is returned, and the
 // call still waits.
 func (v *View) Answer(call *intercept.Call) *Device {
 	n, err := v.find(call)

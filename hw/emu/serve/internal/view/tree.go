@@ -67,6 +67,7 @@ func New(topology *hw.Topology) *View {
 	v.file("/sys/module/amdgpu/initstate", "live\n")
 	v.file("/sys/module/amdgpu/coresize", "4096\n")
 	v.file("/sys/module/amdgpu/refcnt", "0\n")
+	v.file("/sys/module/amdgpu/parameters/pcie_p2p", "Y\n")
 	v.folder("/sys/module/amdgpu/holders")
 	v.link("/sys/class/kfd/kfd", path.Dir(kfd.TopologyPath))
 	files := sysfs.Render(topology)
@@ -92,6 +93,8 @@ func (v *View) addGPU(gpu *hw.GPU, index uint32) {
 		{"numa_node", "-1\n"},
 		{"unique_id", fmt.Sprintf("%016x\n", gpu.UniqueID)},
 		{"mem_info_vram_total", fmt.Sprintf("%d\n", gpu.VRAMBytes)},
+		{"fw_version/mec_fw_version", fmt.Sprintf("0x%08x\n", gpu.Firmware)},
+		{"fw_version/sdma_fw_version", fmt.Sprintf("0x%08x\n", gpu.SDMAFirmware)},
 		{"uevent", fmt.Sprintf("DRIVER=amdgpu\nPCI_ID=%04X:%04X\nPCI_SLOT_NAME=%s\n", pci.Vendor, pci.Device, slot)},
 	} {
 		v.file(path.Join(device, attribute[0]), attribute[1])

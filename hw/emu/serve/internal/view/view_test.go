@@ -74,7 +74,7 @@ func TestOrdinaryPrograms(t *testing.T) {
 		"stat -c '%F %t:%T' - </dev/dri/renderD129":                             "character special file e2:81",
 		"cat /sys/class/drm/*1/device/hwmon/* /sys/class/drm/*9/device/hwmon/*": "2\n3",
 		"realpath /sys/class/drm/card0/device":                                  "/sys/devices/pumice/0000:01:00.0",
-		"find /sys/module/amdgpu -type d":                                       "/sys/module/amdgpu\n/sys/module/amdgpu/holders",
+		"find /sys/module/amdgpu -type d":                                       "/sys/module/amdgpu\n/sys/module/amdgpu/parameters\n/sys/module/amdgpu/holders",
 		"test -c /dev/kfd -a -w /dev/kfd -a ! -x /dev/kfd && echo yes":          "yes",
 		"cat /dev/dri/renderD130 /dev/kfd/x 2>&1 | cut -d: -f3":                 "No such file or directory\n Not a directory",
 		"(echo >/sys/module/amdgpu/refcnt) 2>&1 | grep -c denied":               "1",
