@@ -35,8 +35,11 @@ func (q *Queue) Snapshot(ctx context.Context, d *Dispatch) (*capture.Dispatch, e
 	}
 	defer k.exe.leave()
 	s := &snapshot{
-		Dispatch: &capture.Dispatch{Kernel: k.meta.Name, Ordinal: 1, GPU: *q.agent.gpu, Code: slices.Clone(k.exe.code), Queue: q.control.Addr()},
-		rt:       q.agent.rt,
+		Dispatch: &capture.Dispatch{
+			Kernel: k.meta.Name, Ordinal: 1, GPU: *q.agent.gpu, Revision: capture.Revision,
+			Code: slices.Clone(k.exe.code), Queue: q.control.Addr(),
+		},
+		rt: q.agent.rt,
 	}
 	defer s.release()
 	if err := s.gather(ctx, k, d.Args); err != nil {

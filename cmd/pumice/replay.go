@@ -66,6 +66,9 @@ func choosesSeed(flags *pflag.FlagSet) bool {
 
 func replay(ctx context.Context, con console, machine *emu.Machine, d *capture.Dispatch) error {
 	outcome, err := machine.Replay(ctx, d)
+	if err != nil || !endsAsRecorded(outcome, d) {
+		explainCorrections(con, outcome.Corrections)
+	}
 	switch diff := outcome.Difference; {
 	case err != nil:
 		return err
@@ -87,6 +90,24 @@ func replay(ctx context.Context, con console, machine *emu.Machine, d *capture.D
 		_, err = fmt.Fprintf(con.out, "%v: the outputs are as recorded\n", d)
 	}
 	return err
+}
+
+func endsAsRecorded(outcome emu.Replay, d *capture.Dispatch) bool {
+	if outcome.Fault != nil {
+		return asRecorded(outcome.Fault) == d.Failure
+	}
+	return d.Failure == "" && outcome.Difference == nil
+}
+
+func explainCorrections(con console, rules []string) {
+	if len(rules) == 0 {
+		return
+	}
+	fmt.Fprintln(con.err, "pumice: an older pumice recorded this capture, and had these rules wrong, which the dispatch depends on:")
+	for _, rule := range rules {
+		fmt.Fprintln(con.err, "  -", rule)
+	}
+	fmt.Fprintln(con.err, "Capture the dispatch again to record the corrected results.")
 }
 
 // asRecorded is a report without its source line, which a capture leaves to the code object.

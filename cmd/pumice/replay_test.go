@@ -55,6 +55,9 @@ func TestReplayRepeatsTheSchedule(t *testing.T) {
 
 	require.Zero(t, pumice(t, append(launch, "draw:3")...).status)
 	assert.Equal(t, result{out: "dispatch 3 of draw on gfx942: the outputs are as recorded\n"}, pumice(t, "replay", file))
+	d, err := capture.ReadFile(file)
+	require.NoError(t, err)
+	assert.Equal(t, capture.Revision, d.Revision)
 	other := pumice(t, "replay", file, "--seed", "4")
 	assert.Equal(t, 1, other.status)
 	assert.Regexp(t, `the outputs differ in \d+ bytes, first at 0x\w+ \(argument 1 \+ \d+\)`, other.err)
@@ -78,6 +81,21 @@ func TestStoredCapture(t *testing.T) {
 		assert.Equal(t, 1, got.status)
 		assert.Contains(t, got.err, want)
 	}
+}
+
+// The sample is conformance's scalar_offset on gfx942, recorded by the first release, which read beyond the buffer.
+func TestOlderCaptureSaysWhyItDiffers(t *testing.T) {
+	got := pumice(t, "replay", "testdata/revision0.cap")
+	assert.Equal(t, 1, got.status)
+	assert.Contains(t, got.err, "(argument 0 + 4): 04 01 00 00 was recorded, and the replay has 00 00 00 00")
+	assert.Regexp(t, "an older pumice recorded this capture.*\n  - a raw buffer's bound counts the scalar offset.*\nCapture", got.err)
+
+	d, err := capture.ReadFile("testdata/revision0.cap")
+	require.NoError(t, err)
+	d.Revision = capture.Revision
+	file := filepath.Join(t.TempDir(), "current.cap")
+	require.NoError(t, capture.WriteFile(file, d))
+	assert.NotContains(t, pumice(t, "replay", file).err, "older pumice")
 }
 
 // debugChase runs commands, each of whose outputs must match the pattern after it.

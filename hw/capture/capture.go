@@ -13,12 +13,17 @@ import (
 	"github.com/pumice-gpu/pumice/internal/symbol"
 )
 
+// Revision counts the releases that have corrected what the emulator's instructions give.
+const Revision = 1
+
 // A Dispatch is one run of a kernel. Field names are part of the file format.
 type Dispatch struct {
 	Kernel  string // its symbol
 	Ordinal int    // among the process's dispatches of that kernel, from 1
 	GPU     hw.GPU
 	Seed    uint64
+	// Revision is the [Revision] of the pumice that recorded it.
+	Revision int
 
 	Descriptor, Kernargs   hw.Addr
 	Grid                   [3]uint32 // in work-items

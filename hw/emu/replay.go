@@ -15,6 +15,9 @@ import (
 type Replay struct {
 	Fault      *hw.Fault   // what stopped the dispatch, or nil
 	Difference *Difference // or nil
+	// Corrections are the rules that the dispatch came under, and that the older pumice which recorded it had wrong.
+	// They explain an outcome that is not as recorded.
+	Corrections []string
 }
 
 // A Difference is the first output of a [Replay] that is not as recorded, with up to a dword of its bytes.
@@ -44,7 +47,7 @@ func ConfigFor(d *capture.Dispatch) Config {
 // Replay runs a captured dispatch on the machine's first GPU, in an address space of its own.
 func (m *Machine) Replay(ctx context.Context, d *capture.Dispatch) (Replay, error) {
 	outcome, err := record.Replay(ctx, m.core, d, nil)
-	return Replay{outcome.Fault, (*Difference)(outcome.Difference)}, err
+	return Replay{outcome.Fault, (*Difference)(outcome.Difference), outcome.Corrections}, err
 }
 
 // startCapture finds out at once whether the file could be written.

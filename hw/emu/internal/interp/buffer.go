@@ -192,6 +192,15 @@ func (t *addresses) formatCode() uint8 {
 	return t.buffer.format
 }
 
+// size is the number of bytes that each lane accesses. For a formatted access the buffer must have been located.
+func (t *addresses) size() int {
+	if t.in.Mem.Components == 0 {
+		return int(t.in.Mem.Bytes)
+	}
+	format, _ := texel.Lookup(t.w.Env.Target.Gen, t.formatCode())
+	return format.Bytes()
+}
+
 func (t *addresses) locateInBuffer(first, second []uint32, offset uint32) {
 	b, m := &t.buffer, &t.in.Mem
 	if *b = describeBuffer(t.w, t.in); b.element != 0 && t.w.Env.Target.Gen >= isa.RDNA4 {
@@ -254,12 +263,17 @@ func (t *transfer) component(lane, i int) (at int, field bitField) {
 	return i*t.w.Env.Lanes + lane, bitField{0, 32}
 }
 
+// keepsLastHalf reports whether a formatted load leaves alone the half of a register that it has no channel for.
+func keepsLastHalf(w *wave.Wave, in *isa.Inst) bool {
+	return in.Mem.D16 && in.Mem.Components == 3 && !w.Env.Target.SRAMECC
+}
+
 func (t *transfer) loadFormat() *hw.Fault {
 	f, selects, fault := t.texelFormat()
 	m, p := &t.in.Mem, t.bytes[:f.Bytes()]
 	clear(t.data[:4*t.w.Env.Lanes])
-	if m.D16 && m.Components == 3 && !t.w.Env.Target.SRAMECC {
-		copy(t.data[:], registers(t.w, &t.in.Dst)) // the half that no component fills is kept
+	if keepsLastHalf(t.w, t.in) {
+		copy(t.data[:], registers(t.w, &t.in.Dst))
 	}
 	for lanes := t.w.Exec(); lanes != 0 && fault == nil; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes)

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/capture"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wavetest"
@@ -30,6 +32,7 @@ type program struct {
 	target       *isa.Target
 	lanes        int
 	set, want    []string
+	corrected    []string
 	code         []*string
 }
 
@@ -51,6 +54,8 @@ func readPrograms(t *testing.T) (programs []*program, lines []string) {
 			p.set = append(p.set, strings.Fields(rest)...)
 		case "want":
 			p.want = append(p.want, strings.Fields(rest)...)
+		case "corrected":
+			p.corrected = append(p.corrected, rest)
 		case "fault":
 			p.fault = rest
 		default:
@@ -135,6 +140,25 @@ func eachCell(t *testing.T, m *wavetest.Machine, text string, visit func(cell *u
 	}
 }
 
+// correctionsMet is an observer that gathers their rules.
+type correctionsMet map[string]bool
+
+func (met correctionsMet) Before(w *wave.Wave, in *isa.Inst) {
+	for _, c := range interp.Corrections() {
+		if c.Affects(w, in) {
+			met[c.Rule] = true
+		}
+	}
+}
+
+func (correctionsMet) Runs(*wave.Wave, hw.Addr, hw.Addr)       {}
+func (correctionsMet) Allowed(hw.Addr, bool) (hw.Addr, uint64) { return 0, 0 }
+
+func TestCorrectionsEndAtTheCurrentRevision(t *testing.T) {
+	all := interp.Corrections()
+	assert.Equal(t, capture.Revision, all[len(all)-1].Revision)
+}
+
 func TestPrograms(t *testing.T) {
 	programs, _ := readPrograms(t)
 	for _, p := range programs {
@@ -151,11 +175,17 @@ func TestPrograms(t *testing.T) {
 			for _, text := range p.set {
 				eachCell(t, m, text, func(cell *uint32, v uint32) { *cell = v })
 			}
+			met := correctionsMet{}
+			m.Env.Hooks, m.Observer = wave.HookMemory, met
 			if stop := m.Finish(it); p.fault == "" {
 				require.Equal(t, wave.Ended, stop, it.Fault())
 			} else {
 				require.Equal(t, wave.Faulted, stop)
 				require.ErrorContains(t, it.Fault(), p.fault)
+			}
+			assert.Len(t, met, len(p.corrected))
+			for _, part := range p.corrected {
+				assert.Contains(t, fmt.Sprint(met), part)
 			}
 			for _, text := range p.want {
 				var got, want []uint32

@@ -3,7 +3,6 @@ package interp
 import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/texel"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -76,8 +75,8 @@ func (t *addresses) visit(offset int32, size int, lanes uint64, access mem.Acces
 	piece := size
 	switch m := &t.in.Mem; {
 	case m.Components != 0:
-		format, _ := texel.Lookup(t.w.Env.Target.Gen, t.formatCode())
-		size, piece = format.Bytes(), format.Bytes()
+		size = t.size()
+		piece = size
 	case m.Atomic == isa.NoAtomic:
 		piece = min(size, 4)
 	}

@@ -26,6 +26,8 @@ type Outcome struct {
 	Fault *hw.Fault
 	// Difference is the first output that is not as recorded, or nil.
 	Difference *Difference
+	// Corrections are the rules that the dispatch came under, and that the pumice which recorded it had wrong.
+	Corrections []string
 }
 
 // A Difference is a place in memory, with up to a dword of what it held in the end.
@@ -207,8 +209,13 @@ func (r *replay) tap(l *driver.Tapped) func(error) {
 	l.LDSAperture, l.ScratchAperture = r.GPU.LDSAperture, r.GPU.ScratchAperture
 	r.tracker = newTracker(l.Launch, l.IsHostMemory)
 	r.tracker.hostAccess = r.giveHostInput
+	corrections := correctionsSince(r.Revision)
+	if len(corrections.since) > 0 {
+		l.Watch(corrections)
+	}
 	return func(err error) {
 		r.ended = true
+		r.outcome.Corrections = corrections.rules()
 		if r.outcome.Fault, _ = errors.AsType[*hw.Fault](err); err == nil || r.outcome.Fault != nil {
 			r.err = r.checkCoverage()
 			r.outcome.Difference = r.compare()

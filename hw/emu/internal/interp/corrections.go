@@ -1,0 +1,80 @@
+package interp
+
+import (
+	"math"
+
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
+	"github.com/pumice-gpu/pumice/internal/isa"
+)
+
+// A Correction is a change to what an instruction gives. It explains why a replay differs from an older capture.
+type Correction struct {
+	Revision int    // the first capture.Revision that has it
+	Rule     string // what holds now
+	// Affects reports whether a memory instruction that is about to run comes under the rule.
+	Affects func(w *wave.Wave, in *isa.Inst) bool
+}
+
+// Corrections lists them, oldest first.
+func Corrections() []Correction {
+	return []Correction{
+		{1, "a raw buffer's bound counts the scalar offset and the size of the access", endsBeyondRawBuffer},
+		{1, "a buffer offset does not wrap between the dwords of one access", crossesLastOffset},
+		{1, "an access to a structured buffer need only start within its record", endsBeyondRecord},
+		{1, "with SRAM ECC, a 16-bit load zeroes the other half of its register", func(w *wave.Wave, in *isa.Inst) bool {
+			return w.Env.Target.SRAMECC && isVector(&in.Dst) && in.Dst.Sel != isa.Dword
+		}},
+		{1, "a load of three 16-bit channels keeps the last half of its registers", func(w *wave.Wave, in *isa.Inst) bool {
+			return in.Op == isa.LoadFormat && keepsLastHalf(w, in)
+		}},
+		{1, "global_load_tr_b64 has a layout of its own", func(_ *wave.Wave, in *isa.Inst) bool {
+			return in.Op == isa.GlobalLoadTrB64
+		}},
+		{1, "an LDS instruction that names one address twice makes one access", func(_ *wave.Wave, in *isa.Inst) bool {
+			return in.PairsWithItself() && in.Op != isa.Load
+		}},
+		{1, "each part of a scalar address loses its low bits alone", hasMisalignedScalarPart},
+	}
+}
+
+// anyInBuffer tests the access of each active lane of a buffer instruction.
+func anyInBuffer(w *wave.Wave, in *isa.Inst, test func(b *buffer, at position, size int) bool) (found bool) {
+	if in.Mem.Space != isa.Buffer || isHint[in.Op] {
+		return false
+	}
+	a := addresses{w: w, in: in}
+	a.locate(in.Mem.Offset)
+	size := a.size()
+	each(w.Exec(), func(lane int) { found = found || test(&a.buffer, positionOf(a.addr[lane]), size) })
+	return found
+}
+
+func endsBeyondRawBuffer(w *wave.Wave, in *isa.Inst) bool {
+	return !w.Env.Target.IsRDNA() && anyInBuffer(w, in, func(b *buffer, at position, size int) bool {
+		firstOutside := at.plus(b.held(at, size))
+		return b.bounds == byBytes && !b.holds(at, size) && firstOutside.offset < uint64(b.records)
+	})
+}
+
+func crossesLastOffset(w *wave.Wave, in *isa.Inst) bool {
+	return anyInBuffer(w, in, func(_ *buffer, at position, size int) bool {
+		return size > 4 && at.plus(size-4).offset > math.MaxUint32
+	})
+}
+
+func endsBeyondRecord(w *wave.Wave, in *isa.Inst) bool {
+	return anyInBuffer(w, in, func(b *buffer, at position, size int) bool {
+		return b.bounds == byIndexAndStart && b.holds(at, size) && at.plus(size).offset > uint64(b.stride)
+	})
+}
+
+func hasMisalignedScalarPart(w *wave.Wave, in *isa.Inst) bool {
+	if in.Unit != isa.ScalarMemory || in.Mem.Bytes == 0 {
+		return false
+	}
+	parts := scalar(w, &in.Src[isa.SrcBase]) | scalar(w, &in.Src[isa.SrcOffset]) | uint64(in.Mem.Offset)
+	if in.Mem.Space == isa.ScalarBuffer {
+		parts |= uint64(describeBuffer(w, in).records)
+	}
+	return parts%uint64(min(in.Mem.Bytes, 4)) != 0
+}
