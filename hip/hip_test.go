@@ -8,6 +8,7 @@ import (
 	"log"
 	"math"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -78,6 +79,18 @@ func (r *rig) open(tb testing.TB) {
 	r.sys = must(hip.Open(r.machine))
 	r.gpu = r.sys.Devices()[0]
 	r.stream, r.module = must(r.gpu.NewStream()), must(r.gpu.Load(tb.Context(), code))
+}
+
+func TestLoadFile(t *testing.T) {
+	t.Setenv("ROCM_KPACK_PATH", "")
+	r, path := newRig(t, emu.Config{}), filepath.Join(t.TempDir(), "code")
+	_, err := r.gpu.LoadFile(t.Context(), path)
+	require.ErrorIs(t, err, os.ErrNotExist)
+	require.NoError(t, os.WriteFile(path, code, 0o600))
+	must(must(r.gpu.LoadFile(t.Context(), path)).Kernel("saxpy"))
+	_, err = r.gpu.LoadFile(t.Context(), "../internal/codeobject/testdata/split.elf")
+	require.ErrorIs(t, err, hip.ErrNoTarget)
+	assert.ErrorContains(t, err, "kpack archives")
 }
 
 func (r *rig) kernel(name string) *hip.Kernel { return must(r.module.Kernel(name)) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/pumice-gpu/pumice/internal/codeobject"
 	"github.com/pumice-gpu/pumice/runtime"
 )
 
@@ -14,8 +15,22 @@ type Module struct {
 	exe    *runtime.Executable
 }
 
-// Load loads a code object, an offload bundle (compressed or not), or the bundles inside a program or a
-// library. From a bundle it takes the device's best match. Package compile makes code from source.
+// LoadFile is [Device.Load] for a file. It also loads a program or library whose GPU code has been moved to
+// kpack archives, which it finds as HIP does.
+func (d *Device) LoadFile(ctx context.Context, path string) (*Module, error) {
+	code, err := codeobject.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", path, err)
+	}
+	m, err := d.Load(ctx, code)
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", path, err)
+	}
+	return m, nil
+}
+
+// Load loads a code object, an offload bundle (compressed or not), a kpack archive, or the bundles inside a program
+// or a library. From a bundle it takes the device's best match. Package compile makes code from source.
 func (d *Device) Load(ctx context.Context, code []byte) (*Module, error) {
 	exe, err := withRoom(d, func() (*runtime.Executable, error) { return d.agent.Load(ctx, code) })
 	if err != nil {

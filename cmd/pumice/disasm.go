@@ -28,8 +28,8 @@ func disasmCommand() *command {
 		usage:   "[flags] FILE",
 		summary: "disassemble GPU code",
 		help: "Prints one instruction a line, in LLVM's syntax, and then its address. FILE is a code object, a bundle\n" +
-			"(compressed or not), or a program or library with bundles inside. A word that is no instruction\n" +
-			"is shown as .long.",
+			"(compressed or not), a kpack archive, or a program or library that holds bundles or refers to\n" +
+			"archives. A word that is no instruction is shown as .long.",
 		flags: flags,
 		run: func(ctx context.Context, con console, args []string) error {
 			if len(args) != 1 {
@@ -104,10 +104,17 @@ type listing struct {
 	line      []byte
 }
 
+// sameInstructions gives, for a processor that is not emulated, one that has the same instructions and encodings.
+var sameInstructions = map[string]string{
+	"gfx1031": "gfx1030", "gfx1032": "gfx1030", "gfx1033": "gfx1030", "gfx1034": "gfx1030", "gfx1035": "gfx1030", "gfx1036": "gfx1030",
+	"gfx1101": "gfx1100", "gfx1102": "gfx1100", "gfx1103": "gfx1100",
+	"gfx1200": "gfx1201",
+}
+
 func (l *listing) object(ctx context.Context, object *codeobject.Object) error {
 	var target *isa.Target
 	for _, name := range object.Target.Processors() {
-		target = cmp.Or(target, isa.Lookup(name))
+		target = cmp.Or(target, isa.Lookup(name), isa.Lookup(sameInstructions[name]))
 	}
 	if target == nil {
 		return fmt.Errorf("cannot decode %v; docs/isa.md lists the supported targets", object.Target)

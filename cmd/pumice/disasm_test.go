@@ -67,6 +67,29 @@ func TestDisasmOfBenchmarksAgreesWithLLVM(t *testing.T) {
 	}
 }
 
+func TestDisasmOfSiblingsAgreesWithLLVM(t *testing.T) {
+	clang, bench := testenv.Tool(t, "clang-22"), filepath.Join(testenv.Root(t), "ci", "bench")
+	object := filepath.Join(t.TempDir(), "nbody.hsaco")
+	for name := range sameInstructions {
+		testenv.Run(t, clang, "-target", "amdgcn-amd-amdhsa", "-mcpu="+name, "-O3", "-nogpulib",
+			"-include", filepath.Join(bench, "prelude.h"), "-o", object, filepath.Join(bench, "nbody.cl"))
+		assert.Greater(t, agreesWithLLVM(t, object), 50, name)
+	}
+}
+
+func TestCommandsLookForALibrarysArchives(t *testing.T) {
+	library := filepath.Join(testenv.Root(t), "internal", "codeobject", "testdata", "split.elf")
+	archive := filepath.Join(t.TempDir(), "cut.kpack")
+	require.NoError(t, os.WriteFile(archive, []byte("KPAK"), 0o600))
+	t.Setenv("ROCM_KPACK_PATH", archive)
+	t.Setenv("PUMICE_BACKEND", "emu")
+	for _, file := range []string{library, archive} {
+		for _, args := range [][]string{{"disasm", file}, {"launch", file, "k", "--grid=1", "--block=1"}} {
+			assert.Contains(t, pumice(t, args...).err, `cut.kpack": not a usable AMDGPU code object: truncated: the archive's header`, args)
+		}
+	}
+}
+
 func TestDisasmOfLibraryAgreesWithLLVM(t *testing.T) {
 	data, err := os.ReadFile(testenv.File(t, *disasmLibrary))
 	require.NoError(t, err)

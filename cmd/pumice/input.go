@@ -19,9 +19,17 @@ func readLimited(path string, limit uint64, what string) ([]byte, error) {
 	return readChecked(path, limit, what, func([]byte) error { return nil })
 }
 
-// readCode is readLimited for GPU code in any container. It reads little of a file that is something else.
+// readCode is readLimited for GPU code in any container, or in the archives that a program refers to.
+// It reads little of a file that is something else.
 func readCode(path string) ([]byte, error) {
-	return readChecked(path, codeobject.MaxFileSize, "the limit for code", codeobject.CheckStart)
+	data, err := readChecked(path, codeobject.MaxFileSize, "the limit for code", codeobject.CheckStart)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = codeobject.Gather(path, data); err != nil {
+		return nil, fmt.Errorf("%q: %w", path, err)
+	}
+	return data, nil
 }
 
 func readChecked(path string, limit uint64, what string, checkStart func([]byte) error) ([]byte, error) {

@@ -2,8 +2,10 @@ package codeobject
 
 import (
 	"bytes"
+	"crypto/md5"
 	"debug/elf"
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -111,6 +114,65 @@ func TestDamageIsNamed(t *testing.T) {
 	}
 }
 
+// bundleOf makes a bundle from labels, each followed by its code.
+func bundleOf(items ...string) []byte {
+	le := binary.LittleEndian
+	offset := len(bundleMagic) + 8
+	for pair := range slices.Chunk(items, 2) {
+		offset += 24 + len(pair[0])
+	}
+	header, body := le.AppendUint64([]byte(bundleMagic), uint64(len(items)/2)), ""
+	for pair := range slices.Chunk(items, 2) {
+		for _, field := range []int{offset + len(body), len(pair[1]), len(pair[0])} {
+			header = le.AppendUint64(header, uint64(field))
+		}
+		header, body = append(header, pair[0]...), body+pair[1]
+	}
+	return append(header, body...)
+}
+
+func TestTheELFHeaderGivesAnEntrysTarget(t *testing.T) {
+	code := string(fixture(t, "v6.co"))
+	for _, label := range []string{
+		"hipv4-amdgcn-amd-amdhsa--gfx90a", "hip-amdgcn-amd-amdhsa-gfx90a", "hipv4-amdgpu9.0a-amd-amdhsa--gfx90a",
+		"hipv4-amdgpu9.0a-amd-amdhsa-unknown-gfx90a", "hipv4-amdgpu9.0a-amd-amdhsa--", "hipv4-amdgpu9.0a-amd-amdhsa-unknown",
+		"hipv4-amdgcn-amd-amdhsa--gfx1100",
+	} {
+		data := bundleOf("host-x86_64-unknown-linux-gnu-", "", "hip-spirv64-amd-amdhsa--amdgcnspirv", "\x03\x02\x23\x07", label, code)
+		_, err := load(data, "gfx90a")
+		require.NoError(t, err, label)
+		_, err = load(data, "gfx1100")
+		require.ErrorIs(t, err, ErrNoTarget, label)
+		assert.ErrorContains(t, err, "built for gfx90a, and", label)
+	}
+}
+
+func TestAnEntryThatCannotLoadSaysWhy(t *testing.T) {
+	old := fixture(t, "v5.co")
+	old[elf.EI_ABIVERSION] = 1
+	for code, want := range map[string]string{"BC\xc0\xde": "neither an ELF file", string(old): "version 3"} {
+		_, err := load(bundleOf("hipv4-amdgpu9.0a-amd-amdhsa--gfx90a", code), "gfx90a")
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestALargeFileKeepsNothingUnpacked(t *testing.T) {
+	const label = "hipv4-amdgcn-amd-amdhsa--gfx90a"
+	code := fixture(t, "v6.co")
+	plain := bundleOf("padding", string(make([]byte, 1<<20)), label, string(code))
+	packed, sum := zstd.EncodeTo(nil, plain), md5.Sum(plain)
+	sizes, err := binary.Append(nil, binary.LittleEndian, []uint64{32 + uint64(len(packed)), uint64(len(plain))})
+	require.NoError(t, err)
+	const count = maxKeptUnpacked >> 20
+	file, err := Open(bytes.Repeat(slices.Concat([]byte("CCOB\x03\x00\x01\x00"), sizes, sum[:8], packed), count))
+	require.NoError(t, err)
+	assert.Nil(t, file.bundles[0][0].data)
+	objects, err := file.Select(TargetID{Processor: "gfx90a"})
+	require.NoError(t, err)
+	require.Len(t, objects, count)
+	assert.Equal(t, code, objects[count-1].Bytes())
+}
+
 func TestSizesAreSummedBeforeAnythingIsUnpacked(t *testing.T) {
 	half := fixture(t, "compressed3.hipfb")
 	binary.LittleEndian.PutUint64(half[16:], 1<<30) // unpacking it would find that this is false
@@ -118,18 +180,26 @@ func TestSizesAreSummedBeforeAnythingIsUnpacked(t *testing.T) {
 	assert.ErrorContains(t, err, "limit of 2 GiB")
 }
 
+const llvm22Header = "/usr/include/llvm-22/llvm/BinaryFormat/ELF.h"
+
+var elfHeader = flag.String("elf-header", llvm22Header, "LLVM's ELF.h; that of LLVM 24 has all the processors")
+
 func TestProcessorsAgreeWithLLVM(t *testing.T) {
-	header, err := os.ReadFile(testenv.File(t, "/usr/include/llvm-22/llvm/BinaryFormat/ELF.h"))
+	header, err := os.ReadFile(testenv.File(t, *elfHeader))
 	require.NoError(t, err)
 	header = bytes.ToLower(header)
+	newer := []uint32{0x50, 0x57, 0x5b, 0x5c, 0x5d, 0x5e, 0x62, 0x63, 0xeb} // than LLVM 22
 	for number, name := range processors {
+		if *elfHeader == llvm22Header && slices.Contains(newer, number) {
+			continue
+		}
 		pattern := fmt.Sprintf(`ef_amdgpu_mach_amdgcn_%s\s*=\s*0x0*%x\b|x\(0x0*%[2]x,\s*ef_amdgpu_mach_amdgcn_%[1]s,`, strings.ReplaceAll(name, "-", "_"), number)
 		assert.True(t, regexp.MustCompile(pattern).Match(header), name)
 	}
 }
 
 func FuzzLoad(f *testing.F) {
-	for _, name := range append(containers, "v4.co", "v6.co") {
+	for _, name := range append(containers, "v4.co", "v6.co", "split.elf") {
 		f.Add(fixture(f, name))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -167,9 +237,8 @@ func FuzzMetadata(f *testing.F) {
 // FuzzBundle starts from bundles so small that most changes hit a header.
 func FuzzBundle(f *testing.F) {
 	const label = "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-"
-	header, err := binary.Append([]byte(bundleMagic), binary.LittleEndian, []uint64{1, 56 + uint64(len(label)), 4, uint64(len(label))})
-	require.NoError(f, err)
-	f.Add(append(header, label+"code"...))
+	f.Add(bundleOf(label, "code"))
+	f.Add(bundleOf("hipv4-amdgpu9.0a-amd-amdhsa--", string(fixture(f, "v6.co")[:64])))
 	f.Add(fixture(f, "compressed2.hipfb"))
 	f.Add(fixture(f, "compressed3.hipfb"))
 	f.Fuzz(func(t *testing.T, data []byte) {

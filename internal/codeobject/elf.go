@@ -39,8 +39,8 @@ func table[T any](data []byte, offset, size uint64, what string) ([]T, error) {
 	return records, err
 }
 
-func openELF(data []byte) (*elfFile, error) {
-	const headerSize, segmentSize, sectionSize = 64, 56, 64
+func readELFHeader(data []byte) (*elf.Header64, error) {
+	const headerSize = 64
 	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
 		return nil, malformed("it is neither an ELF file nor an offload bundle")
 	}
@@ -48,11 +48,20 @@ func openELF(data []byte) (*elfFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &elfFile{data: data, header: headers[0]}
-	h := &f.header
+	h := &headers[0]
 	if elf.Class(h.Ident[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Data(h.Ident[elf.EI_DATA]) != elf.ELFDATA2LSB {
 		return nil, malformed("it is not a 64-bit little-endian ELF file")
 	}
+	return h, nil
+}
+
+func openELF(data []byte) (*elfFile, error) {
+	const segmentSize, sectionSize = 56, 64
+	h, err := readELFHeader(data)
+	if err != nil {
+		return nil, err
+	}
+	f := &elfFile{data: data, header: *h}
 	if h.Phnum != 0 && h.Phentsize != segmentSize || h.Shnum != 0 && h.Shentsize != sectionSize {
 		return nil, malformed("its ELF tables have entries of the wrong size")
 	}

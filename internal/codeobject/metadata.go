@@ -1,14 +1,10 @@
 package codeobject
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"github.com/pumice-gpu/pumice/internal/amdhsa"
 )
@@ -68,12 +64,7 @@ func (o *Object) decodeMetadata(raw []byte) (err error) {
 		Kernels []Kernel `msgpack:"amdhsa.kernels"`
 		Printf  []string `msgpack:"amdhsa.printf"`
 	}
-	// The decoder trusts lengths and recurses freely, so the shape is checked first.
-	elements := len(raw)/8 + 64
-	if err = checkShape(msgpack.NewDecoder(bytes.NewReader(raw)), 0, &elements); err == nil {
-		err = msgpack.Unmarshal(raw, &metadata)
-	}
-	if err != nil {
+	if err := unmarshal(raw, &metadata); err != nil {
 		return malformed("its metadata is damaged: %v", err)
 	}
 	o.Kernels, o.Printf = metadata.Kernels, metadata.Printf
@@ -114,41 +105,6 @@ func (o *Object) findBareKernels() error {
 			return malformed("kernel %q: %v", k.Name, err)
 		}
 		o.Kernels = append(o.Kernels, k)
-	}
-	return nil
-}
-
-// checkShape walks one value, and charges the elements of its arrays to a budget.
-func checkShape(d *msgpack.Decoder, depth int, elements *int) error {
-	const maxDepth = 16
-	code, err := d.PeekCode()
-	if err != nil {
-		return err
-	}
-	var n, each int
-	switch {
-	case msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32:
-		n, err = d.DecodeMapLen()
-		each = 2
-	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
-		n, err = d.DecodeArrayLen()
-		each = 1
-		*elements -= n
-	default:
-		return d.Skip()
-	}
-	switch {
-	case err != nil:
-		return err
-	case depth == maxDepth:
-		return fmt.Errorf("it is nested more than %d deep", maxDepth)
-	case *elements < 0:
-		return errors.New("its arrays are too long for its size")
-	}
-	for range n * each {
-		if err := checkShape(d, depth+1, elements); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package codeobject reads AMDGPU code objects (versions 4 to 6) and the containers that they come in:
-// offload bundles, compressed bundles, and programs with bundles inside.
+// offload bundles, compressed bundles, kpack archives, and programs that hold bundles or refer to archives.
 package codeobject
 
 import (
@@ -19,11 +19,12 @@ var (
 
 // Limits. Input past them is refused before the memory is spent.
 const (
-	MaxFileSize     = 2<<30 - 1 // of a file, and of all that it decompresses to
+	MaxFileSize     = 2<<30 - 1 // of a file, of a bundle unpacked, and of a file's code for one GPU
 	MaxImageSize    = 16 << 30  // once loaded, zeroed variables included
 	MaxMetadataSize = 128 << 20
 	MaxKernargSize  = 64 << 10
 	maxPadding      = 64 << 20 // between the segments of an image
+	maxExpansion    = 16       // of a file's compressed bundles, once they pass MaxFileSize; AMD's libraries reach 6
 )
 
 // An Object is one linked code object. It refers to the bytes that it was parsed from.
@@ -64,20 +65,25 @@ type relocation struct {
 	size      uint8
 }
 
+const oldestVersion, newestVersion = 4, 6
+
+// versionOf is a code object's version. An EI_ABIVERSION of 0 stands for 2.
+func versionOf(h *elf.Header64) int { return int(h.Ident[elf.EI_ABIVERSION]) + 2 }
+
 // Parse reads a bare code object.
 func Parse(data []byte) (*Object, error) {
 	f, err := openELF(data)
 	if err != nil {
 		return nil, err
 	}
-	const osABI, firstVersion = 64, 2 // ELFOSABI_AMDGPU_HSA; the version that EI_ABIVERSION 0 stands for
-	o := &Object{file: f, Target: targetOfFlags(f.header.Flags), Version: int(f.header.Ident[elf.EI_ABIVERSION]) + firstVersion}
+	const osABI = 64 // ELFOSABI_AMDGPU_HSA
+	o := &Object{file: f, Target: targetOfFlags(f.header.Flags), Version: versionOf(&f.header)}
 	switch {
 	case elf.Machine(f.header.Machine) != elf.EM_AMDGPU:
 		return nil, malformed("it is an ELF file for %v", elf.Machine(f.header.Machine))
 	case f.header.Ident[elf.EI_OSABI] != osABI:
 		return nil, malformed("it is not for the HSA ABI; compile with -target amdgcn-amd-amdhsa")
-	case o.Version < 4 || o.Version > 6:
+	case o.Version < oldestVersion || o.Version > newestVersion:
 		return nil, malformed("it is version %d; compile with -mcode-object-version=4, 5 or 6", o.Version)
 	case elf.Type(f.header.Type) != elf.ET_DYN:
 		return nil, malformed("it is not linked; compile without -c, or link it with ld.lld -shared")

@@ -79,9 +79,15 @@ func (t TargetID) Processors() []string {
 	case "gfx10-3-generic":
 		return []string{"gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"}
 	case "gfx11-generic":
-		return []string{"gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"}
+		return []string{"gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1154"}
+	case "gfx11-7-generic":
+		return []string{"gfx1170", "gfx1171", "gfx1172"}
 	case "gfx12-generic":
 		return []string{"gfx1200", "gfx1201"}
+	case "gfx12-5-generic":
+		return []string{"gfx1250", "gfx1251"}
+	case "gfx13-generic":
+		return []string{"gfx1310"}
 	default:
 		return []string{t.Processor}
 	}
@@ -115,9 +121,10 @@ var processors = map[uint32]string{
 	0x39: "gfx1033", 0x3a: "gfx602", 0x3b: "gfx705", 0x3c: "gfx805", 0x3d: "gfx1035", 0x3e: "gfx1034",
 	0x3f: "gfx90a", 0x41: "gfx1100", 0x42: "gfx1013", 0x43: "gfx1150", 0x44: "gfx1103", 0x45: "gfx1036",
 	0x46: "gfx1101", 0x47: "gfx1102", 0x48: "gfx1200", 0x49: "gfx1250", 0x4a: "gfx1151", 0x4c: "gfx942",
-	0x4e: "gfx1201", 0x4f: "gfx950", 0x51: "gfx9-generic", 0x52: "gfx10-1-generic", 0x53: "gfx10-3-generic",
-	0x54: "gfx11-generic", 0x55: "gfx1152", 0x58: "gfx1153", 0x59: "gfx12-generic", 0x5a: "gfx1251",
-	0x5f: "gfx9-4-generic",
+	0x4e: "gfx1201", 0x4f: "gfx950", 0x50: "gfx1310", 0x51: "gfx9-generic", 0x52: "gfx10-1-generic",
+	0x53: "gfx10-3-generic", 0x54: "gfx11-generic", 0x55: "gfx1152", 0x57: "gfx1154", 0x58: "gfx1153",
+	0x59: "gfx12-generic", 0x5a: "gfx1251", 0x5b: "gfx12-5-generic", 0x5c: "gfx1172", 0x5d: "gfx1170",
+	0x5e: "gfx1171", 0x5f: "gfx9-4-generic", 0x62: "gfx11-7-generic", 0x63: "gfx13-generic", 0xeb: "gfx1250-strict",
 }
 
 // targetOfFlags decodes an ELF header's e_flags.
