@@ -57,7 +57,7 @@ var rules = []rule{
 	{from: everything, to: tree{"C"}, reason: "the module builds without cgo"},
 }
 
-var testHelpers = tree{"internal/testenv", "internal/apirecord", "hw/emu/internal/wavetest"}
+var testHelpers = tree{"internal/testenv", "internal/apirecord", "hw/emu/internal/wavetest", "ci/rocm/stack/stacktest"}
 
 // A graph gives the imports of each package, both by folder.
 type graph map[string][]string

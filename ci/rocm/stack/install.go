@@ -45,6 +45,18 @@ func (s Stack) Remove(ctx context.Context, packages ...string) error {
 	return s.apt(ctx, append([]string{"autopurge"}, packages...)...)
 }
 
+// Unpack copies a package's files into the root. It is for a package whose dependencies apt cannot meet.
+func (s Stack) Unpack(ctx context.Context, name string) error {
+	if err := s.apt(ctx, "update"); err != nil {
+		return err
+	}
+	const script = `cd /var/cache/apt/archives && apt-get -qq download -t "$1" "$2" && dpkg-deb -x "$2"_*.deb / && rm "$2"_*.deb`
+	if _, err := output(s.command(ctx, "-m", []string{"sh", "-c", script, "unpack", s.suite, name})); err != nil {
+		return fmt.Errorf("ROCm %s: unpacking %s: %w", s.Version, name, err)
+	}
+	return nil
+}
+
 func (s Stack) bootstrap(ctx context.Context) error {
 	if err := os.MkdirAll(s.Path("/"), 0o755); err != nil {
 		return err

@@ -14,10 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pumice-gpu/pumice/ci/rocm/stack"
+	"github.com/pumice-gpu/pumice/ci/rocm/stack/stacktest"
 )
 
 func TestCommandSeesTheRootAndTheTemporaryFolder(t *testing.T) {
-	stack.ROCm72.Need(t)
+	stacktest.Need(t, stack.ROCm72)
 	elsewhere, err := os.MkdirTemp("/dev/shm", "") //nolint:usetesting // it must be outside /tmp
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(elsewhere)) })
@@ -36,7 +37,7 @@ func TestCommandSeesTheRootAndTheTemporaryFolder(t *testing.T) {
 }
 
 func TestCancellingKillsDescendants(t *testing.T) {
-	stack.ROCm72.Need(t)
+	stacktest.Need(t, stack.ROCm72)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	cmd := stack.ROCm72.Command(ctx, "sh", "-c", "(sleep 30; echo survived) & echo started; wait")
@@ -54,7 +55,7 @@ func TestCancellingKillsDescendants(t *testing.T) {
 }
 
 func TestCheckNamesWhatIsMissing(t *testing.T) {
-	stack.ROCm72.Need(t, "dpkg")
+	stacktest.Need(t, stack.ROCm72, "dpkg")
 	err := stack.ROCm72.Check(t.Context(), "dpkg", "no-such-package")
 	assert.ErrorIs(t, err, stack.ErrMissing)
 	assert.ErrorContains(t, err, "[no-such-package]")
@@ -74,7 +75,7 @@ func TestMissingRootSkipsButFailsInCI(t *testing.T) {
 	for ci, want := range map[string]string{"": "skipped", "true": "failed"} {
 		t.Setenv("CI", ci)
 		v := verdict{TB: t}
-		stack.ROCm72.Need(&v)
+		stacktest.Need(&v, stack.ROCm72)
 		assert.Equal(t, want, v.ended, "CI=%s", ci)
 	}
 }

@@ -1,0 +1,121 @@
+//go:build linux
+
+package main
+
+import (
+	"regexp"
+
+	"github.com/pumice-gpu/pumice/ci/rocm/stack"
+)
+
+const libexec = "/usr/libexec/rocm/"
+
+var usualTargets = []string{"gfx942", "gfx1100"}
+
+var suites = []*suite{
+	{
+		name: "rocblas", stack: stack.ROCm72, packages: []string{"librocblas5-tests", "libopenblas0-serial"},
+		targets: usualTargets, cases: 300,
+		harness: records{
+			gtest: gtest{programs: libexec + "librocblas5-tests/rocblas-test"},
+			data:  "/usr/share/librocblas5-tests/data/rocblas_gtest.data",
+			size:  576, header: 592, trailer: "ROCblas", groupRecord: rocblasGroup,
+		},
+	},
+	{
+		name: "hipblaslt", stack: stack.ROCm72, packages: []string{"libhipblaslt1-tests"},
+		targets: []string{"gfx90a", "gfx1100"}, cases: 300,
+		harness: records{
+			gtest: gtest{programs: libexec + "libhipblaslt1-tests/hipblaslt-test"},
+			data:  "/usr/share/hipblaslt/*/test/hipblaslt_gtest.data",
+			size:  4072, header: 4092, trailer: "HIPblaslT", groupRecord: hipblasltGroup,
+		},
+	},
+	{
+		name: "rocsolver", stack: stack.ROCm72, packages: []string{"librocsolver0-tests", "libopenblas0-serial"},
+		targets: usualTargets, cases: 300,
+		harness: gtest{programs: libexec + "librocsolver0-tests/rocsolver-test", group: rocsolverGroup},
+	},
+	{
+		name: "rocsparse", stack: stack.ROCm72, packages: []string{"librocsparse1-tests"},
+		targets: usualTargets, cases: 300,
+		harness: records{
+			gtest: gtest{programs: libexec + "librocsparse1-tests/rocsparse-test"},
+			data:  "/usr/share/librocsparse1-tests/data/rocsparse_test.data", folderVariable: "ROCSPARSE_CLIENTS_TEST_DATA_DIR",
+			size: 800, header: 820, trailer: "ROCsparse", groupRecord: rocsparseGroup,
+		},
+	},
+	{
+		name: "rocfft", stack: stack.ROCm72, packages: []string{"librocfft0-tests"},
+		targets: usualTargets, cases: 200,
+		env: []string{"ROCFFT_RTC_CACHE_PATH=" + kernelCache + "/rocfft.db"},
+		harness: gtest{
+			programs: libexec + "librocfft0-tests/rocfft-test",
+			// The seed decides which cases exist. Left alone, a case skips itself when the library returns an error.
+			flags: []string{"--seed", "1", "--skip_runtime_fails", "0"},
+			group: rocfftGroup,
+		},
+	},
+	{
+		name: "rocrand", stack: stack.ROCm72, packages: []string{"librocrand1-tests"},
+		targets: usualTargets, cases: 200,
+		harness: gtest{programs: libexec + "librocrand1-tests/test_*", group: rocrandGroup},
+	},
+	{
+		name: "rocprim", stack: stack.ROCm72, packages: []string{"librocprim-tests"},
+		targets: usualTargets, cases: 200,
+		env:     []string{"LD_LIBRARY_PATH=" + libexec + "librocprim-tests", "ROCPRIM_TEST_RUNS=1"},
+		harness: gtest{programs: libexec + "librocprim-tests/test_*", group: rocprimGroup},
+	},
+	{
+		name: "rocthrust", stack: stack.ROCm72, packages: []string{"librocthrust-tests"},
+		targets: usualTargets, cases: 200,
+		harness: thrust{},
+	},
+	{
+		name: "rocwmma", stack: stack.ROCm72, packages: []string{"librocwmma-tests-validate", "librocwmma-tests"},
+		targets: usualTargets, cases: 300,
+		harness: gtest{
+			programs: libexec + "librocwmma-tests/*_*", group: rocwmmaGroup,
+			unsampled:  regexp.MustCompile(`/(contamination|fill|float|io|layout|load|map|pack|unpack|transforms|tuple|vector)_\w*test$`),
+			longParams: true, declines: regexp.MustCompile(`, SKIPPED$`),
+		},
+	},
+	{
+		name: "ck", stack: stack.ROCm72, prepare: buildConvolutions,
+		packages: []string{"libcomposable-kernel-dev", "libgtest-dev", "hipcc", "libamdhip64-dev"},
+		targets:  []string{"gfx90a", "gfx1100"}, cases: 300,
+		harness: gtest{programs: convolutions, group: bySuite},
+	},
+	{
+		name: "miopen", stack: stack.ROCm72, packages: []string{"libmiopen1-tests"},
+		targets: usualTargets, cases: 200,
+		env:     []string{"MIOPEN_CUSTOM_CACHE_DIR=" + kernelCache + "/miopen"},
+		harness: gtest{programs: libexec + "libmiopen1-tests/miopen_gtest", group: miopenGroup},
+	},
+	{
+		name: "rccl", stack: stack.ROCm72, packages: []string{"librccl1-tests"},
+		targets: usualTargets, gpus: 2, cases: 100,
+		env: []string{
+			"NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1", "NCCL_RAS_ENABLE=0",
+			"UT_MIN_GPUS=2", "UT_DATATYPES=ncclFloat32", "UT_REDOPS=sum", "UT_TIMEOUT_US=600000000",
+		},
+		harness: gtest{programs: libexec + "librccl1-tests/rccl-UnitTests", group: bySuite},
+	},
+	{
+		name: "rocr", stack: stack.ROCm72, packages: []string{"libhwloc15", "amd-smi"}, prepare: unpackROCrTests,
+		targets: usualTargets, gpus: 2, cases: 200,
+		env:     []string{"ROCRTST_KERNELS_PATH=" + rocrTests, "LD_LIBRARY_PATH=" + rocrTests},
+		harness: gtest{programs: rocrTests + "/rocrtst64", group: rocrGroup},
+	},
+	{
+		name: "opencl", stack: stack.ROCm72, packages: []string{"piglit", "rocm-opencl-icd"},
+		targets: usualTargets, cases: 200,
+		harness: piglit{},
+	},
+	{
+		name: "llama", stack: stack.ROCm64, packages: []string{"llama.cpp-tests", "libggml0-backend-hip"},
+		targets: []string{"gfx90a", "gfx1100"}, cases: 300,
+		harness: llama{},
+	},
+}
