@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -23,38 +25,11 @@ var (
 	firstKernel = flag.Int("first", 0, "the seed of the first random kernel")
 	kernelCount = flag.Int("kernels", 330, "how many random kernels to run")
 	keep        = flag.String("keep", "", "a folder for the source and code object of kernels that fail")
-	recheck     = flag.Bool("miscompiled", false, "run at -O0 the kernels that the optimizer gets wrong")
+	compiler    = flag.String("clang", "", "a compiler for the random kernels in place of clang-22; no kernel is then left out")
 )
 
 // batch is how many consecutive kernels share a run of the compiler.
 const batch = 10
-
-// The faults that no single line of C has shown.
-const (
-	leftUnset  = "a variable is left unset on the path that goes straight to a switch's default"
-	notRounded = "an integer goes to f32 without its rounding to f16 on the way, which overflows"
-)
-
-// miscompiled lists the seeds that clang 22 gets wrong, which are left out. docs/isa.md has the evidence.
-var miscompiled = map[string][]int{
-	leftUnset: {27, 684, 728, 1016, 1271, 1696, 4290, 4334, 4661, 4983, 7022, 7694},
-	"an OR with a dword of all ones, in a pair, is dropped":                        {5697, 7307, 7528, 9228, 9538},
-	"a product that is narrowed becomes v_fma_mixlo_f16 with +0, which loses a -0": {710, 1454, 5177, 8371},
-	"0 - x or 0 + x is simplified although the sign of zero changes":               {2122, 3094, 8164, 8999},
-	notRounded: {1023},
-	"the negation of v_dot4_u32_u8's addend, or its upper half, is dropped": {1394, 6321},
-	"the leading zeros of a byte are counted in 32 bits":                    {2035},
-}
-
-// compilerBug says what clang gets wrong in a kernel, or is empty.
-func compilerBug(seed int) string {
-	for why, seeds := range miscompiled {
-		if slices.Contains(seeds, seed) {
-			return why
-		}
-	}
-	return ""
-}
 
 // A build is a way to compile a kernel.
 type build struct {
@@ -85,13 +60,13 @@ func gpuFlags(b build, source string) []string {
 }
 
 func TestRandomKernelsAgreeWithTheCPU(t *testing.T) {
-	clang, input := testenv.Tool(t, "clang-22"), randc.Input()
+	clang, input := testenv.Tool(t, cmp.Or(*compiler, "clang-22")), randc.Input()
 	var agreed atomic.Int64
 	t.Cleanup(func() { t.Logf("%d of %d kernels agree with the CPU on every engine", agreed.Load(), *kernelCount) })
 	for first, end := *firstKernel, *firstKernel+*kernelCount; first < end; {
 		var kernels []randc.Kernel
 		for ; first < end && (kernels == nil || first%batch != 0); first++ {
-			if why := compilerBug(first); why != "" {
+			if why := compilerBug(first); why != "" && *compiler == "" {
 				t.Logf("k%d is left out: %s", first, why)
 			} else {
 				kernels = append(kernels, randc.Generate(uint64(first)))
@@ -108,18 +83,9 @@ func TestRandomKernelsAgreeWithTheCPU(t *testing.T) {
 	}
 }
 
-func TestMiscompiledKernelsAgreeUnoptimized(t *testing.T) {
-	if !*recheck {
-		t.Skip("it needs -miscompiled")
-	}
-	clang, input := testenv.Tool(t, "clang-22"), randc.Input()
-	for _, seed := range slices.Concat(miscompiled[leftUnset], miscompiled[notRounded]) {
-		b := buildFor(seed)
-		b.flags[0] = "-O0"
-		t.Run(fmt.Sprint("k", seed, "/", b), func(t *testing.T) {
-			assert.Equal(t, 1, judgeKernels(t, clang, b, input, []randc.Kernel{randc.Generate(uint64(seed))}))
-		})
-	}
+func (g gpu) runRandom(ctx context.Context, k randc.Kernel, input []byte) ([]byte, error) {
+	shape := hip.Shape{Grid: hip.Dim{X: randc.Groups}, Block: hip.Dim{X: randc.Block}}
+	return g.run(ctx, k.Name, shape, input, output(randc.OutputBytes))
 }
 
 // judgeKernels returns how many of the kernels agree with the CPU.
@@ -139,9 +105,8 @@ func judgeKernels(t *testing.T, clang string, b build, input []byte, kernels []r
 	want := runOnCPU(t, clang, input, append(randc.Flags(), source)...)
 	failed := map[string]bool{}
 	onEachEngine(t, b.target, code, func(g gpu) {
-		shape := hip.Shape{Grid: hip.Dim{X: randc.Groups}, Block: hip.Dim{X: randc.Block}}
 		for i, k := range kernels {
-			got, err := g.run(t.Context(), k.Name, shape, input, output(randc.OutputBytes))
+			got, err := g.runRandom(t.Context(), k, input)
 			if err == nil {
 				err = k.Compare(got, want[i*randc.OutputBytes:])
 			}
