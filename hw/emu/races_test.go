@@ -110,6 +110,18 @@ func TestSeedsFindTheCorpus(t *testing.T) {
 	assert.Greater(t, found, foundUnbiased)
 }
 
+// Cards forgive this race, and shipped libraries have it.
+func TestPlainOrderLetsAllReadBeforeAFewReplace(t *testing.T) {
+	b := inKernel("replaced_after_reading", 1)
+	for _, gpu := range []string{"gfx942", "gfx1100"} {
+		for _, engine := range emu.Engines() {
+			config := emu.Config{GPU: gpu, Engine: engine}
+			assert.Equal(t, b.outcome(t, config, true)[:1024], b.outcome(t, config, false)[:1024], "%s on %s", gpu, engine)
+		}
+	}
+	assert.NotEqual(t, b.outcome(t, emu.Config{}, true)[:1024], b.outcome(t, emu.Config{Seed: 1}, false)[:1024])
+}
+
 func TestCorrectedTwinsPassEverySeed(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out runs of many seeds")

@@ -49,6 +49,20 @@ TWINS(missing_second_barrier, 128) {
   data[ITEM] = tile[127 - ITEM];
 }
 
+// Every wave reads a value that a few work-items then replace, as in rocSOLVER's Cholesky and Jacobi kernels.
+TWINS(replaced_after_reading, 256) {
+  SHARED uint pivot;
+  if (ITEM == 0) pivot = 5;
+  for (uint owner = 0; owner < 256; owner += 70) {
+    barrier();
+    uint next = work(pivot, 20);
+    if (fixed) barrier();
+    keepOrder();
+    if (ITEM - owner <= owner / 70) pivot = next;
+    data[ITEM] += next;
+  }
+}
+
 // Counters in LDS are cleared by one wave while the others already count.
 TWINS(late_clear, 256) {
   SHARED uint total;

@@ -38,6 +38,8 @@ type Launch struct {
 	Suspect bool
 	// NeverStalls keeps spinning waves running, for a watcher that will feed or interrupt them.
 	NeverStalls bool
+	// NeverDefersStores gives seed 0 the order in which captures of revision 0 were recorded.
+	NeverDefersStores bool
 }
 
 // A Watcher observes a dispatch.

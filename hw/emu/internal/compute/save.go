@@ -176,6 +176,7 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 			Env: &d.env, LDS: f.lds, VGPR: to.VGPR, Observer: s.observer, Place: wave.Place{Index: uint8(state.Index), XCC: uint8(from.XCC)},
 			PC: state.PC, Mode: wave.Mode(state.Mode), ScratchBase: state.ScratchBase, Workgroup: f,
 			Arrival: wave.Arrival{Signals: uint32(state.BarrierSignals), Complete: state.BarrierComplete}, Ticket: wave.Ticket(state.Ticket),
+			DefersPartialStore: d.defersPartialStores, // it may have been saved as it left a barrier
 		}
 		copy(to.VGPR, view.VGPRs)
 		copy(to.SGPR[:isa.TTMP0], view.SGPRs)

@@ -100,7 +100,7 @@ func (wk *worker) pass(g *group) {
 // what lies between them counts.
 func (wk *worker) plainPass(g *group) {
 	f, budget, spent := g.frame, g.dispatch.turnBudget, int64(0)
-	released := wave.Running
+	released, defers := wave.Running, g.dispatch.defersPartialStores
 	if f.arrived == f.live {
 		f.arrived, released = 0, wave.AtBarrier
 	}
@@ -117,6 +117,7 @@ func (wk *worker) plainPass(g *group) {
 			stop = wk.startBrood(g, s)
 		}
 		spent += budget - s.Budget
+		s.DefersPartialStore = stop == wave.AtBarrier && defers
 		switch s.stop = stop; stop {
 		case wave.AtBarrier:
 			f.arrived++
@@ -200,7 +201,7 @@ func (wk *worker) commit(g *group) {
 }
 
 func (wk *worker) settle(g *group, s *slot, stop wave.Stop) {
-	s.stop = stop
+	s.stop, s.DefersPartialStore = stop, stop == wave.AtBarrier && g.dispatch.defersPartialStores
 	switch stop {
 	case wave.Running:
 	case wave.Yielded:

@@ -50,6 +50,9 @@ func (it *Interpreter) Run(w *wave.Wave) wave.Stop {
 		if s.ordered {
 			return wave.Ordered
 		}
+		if defers(w, &s.inst) {
+			return wave.Yielded
+		}
 		if stop := it.charge(w, s); stop != wave.Running {
 			return stop
 		}
@@ -60,11 +63,23 @@ func (it *Interpreter) Run(w *wave.Wave) wave.Stop {
 func (it *Interpreter) RunToJump(w *wave.Wave) wave.Stop {
 	p := it.begin(w)
 	for s := p.at(w); !s.ordered; s = p.after(s, w) {
+		if defers(w, &s.inst) {
+			return wave.Yielded
+		}
 		if stop := it.charge(w, s); stop != wave.Running || it.jumped {
 			return stop
 		}
 	}
 	return wave.Ordered
+}
+
+// IsDeferrable reports whether [wave.Wave.DefersPartialStore] can end a turn before an instruction.
+func IsDeferrable(in *isa.Inst) bool {
+	return in.Op == isa.Store && in.Unit != isa.ScalarMemory && in.Mem.Space != isa.Scratch && !IsOrdered(in)
+}
+
+func defers(w *wave.Wave, in *isa.Inst) bool {
+	return w.DefersPartialStore && in.Op == isa.Store && w.Exec() != 0 && w.Exec() != w.Env.AllLanes() && IsDeferrable(in)
 }
 
 // Step executes and charges the one instruction at w.PC, even an ordered one.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
@@ -40,6 +41,7 @@ type inst struct {
 	block             *block // if it leads one
 
 	leads, isEntry bool // a block, and one that a turn can start at
+	mayDefer       bool // it is a store before which the turn may end
 	cutShort       bool // it is invalid for want of memory that may yet be mapped
 }
 
@@ -102,6 +104,7 @@ func (f *flow) explore(env *wave.Env, start point) {
 	}
 	f.source.seenIn(env.Space)
 	f.markEntries()
+	f.markDeferrableStores()
 	f.divide()
 }
 
@@ -185,6 +188,19 @@ func (f *flow) markEntries() {
 		case in.route != branchRoute && in.route.endsBlock() && in.fallsThrough():
 			f.insts[in.following].isEntry = true
 		}
+	}
+}
+
+// markDeferrableStores starts a block at each store that could be the first with lanes both on and off.
+func (f *flow) markDeferrableStores() {
+	checked := false // with the present EXEC, in this block
+	for i := range f.insts {
+		in := &f.insts[i]
+		checked = checked && !in.leads
+		if !checked && interp.IsDeferrable(&in.Inst) {
+			in.leads, in.isEntry, in.mayDefer, checked = true, true, true, true
+		}
+		checked = checked && !changesExec(&in.Inst, &f.env.Layout)
 	}
 }
 

@@ -68,6 +68,9 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 			following = f.blocks[i+1]
 		}
 		l.out.Bind(b.label)
+		if first := &b.insts[0]; first.mayDefer {
+			l.deferPartialStore(first.pc)
+		}
 		l.lowerBody(b)
 		l.endBlock(following)
 	}
@@ -87,6 +90,21 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 	clear(l.cold)
 	l.unit, l.block, l.in = nil, nil, nil
 	return code, lockstep
+}
+
+// deferPartialStore ends the turn before a store, if [wave.Wave.DefersPartialStore] says so. Lockstep code needs
+// no such check, as its lanes are all on or all off.
+func (l *lowerer) deferPartialStore(pc hw.Addr) {
+	goOn := l.out.NewLabel()
+	defers := l.coldPath(func() {
+		exec := l.mask(isa.EXEC)
+		l.out.JumpIf(exec.Zero(), goOn)
+		l.out.JumpIf(exec.Compare(ir.Equal, ir.Int(l.layout.AllLanes())), goOn)
+		l.out.Assign(ir.Wave.Field(pcOffset, 8).Set(ir.Int(pc)))
+		l.out.Exit(uint64(wave.Yielded))
+	}, 0)
+	l.out.JumpIf(ir.Wave.Field(defersOffset, 1), defers)
+	l.out.Bind(goOn)
 }
 
 // lowerBody emits a block, but for an instruction that ends it.

@@ -207,6 +207,7 @@ func (r *replay) submit() (*driver.Queue, error) {
 func (r *replay) tap(l *driver.Tapped) func(error) {
 	l.Packet, l.Queue, l.ID, l.CUMask = r.Packet, r.Queue, r.Index, r.CUMask
 	l.LDSAperture, l.ScratchAperture = r.GPU.LDSAperture, r.GPU.ScratchAperture
+	l.NeverDefersStores = r.Revision == 0
 	r.tracker = newTracker(l.Launch, l.IsHostMemory)
 	r.tracker.hostAccess = r.giveHostInput
 	corrections := correctionsSince(r.Revision)

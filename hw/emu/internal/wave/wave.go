@@ -40,6 +40,8 @@ type Wave struct {
 	// Singly is for an observer to set in Runs, or in Before a memory instruction. That run is called off, or that
 	// instruction is the last of it, and the following ones come as runs of one, at least up to the next jump.
 	Singly bool
+	// DefersPartialStore ends this turn before a store by only some of the lanes; see [Yielded].
+	DefersPartialStore bool
 }
 
 // Place says where a wave runs.
