@@ -52,6 +52,7 @@ type State struct {
 	AtBarrier   bool // the PC is then past the barrier
 	ScratchBase hw.Addr
 
+	SchedMode       uint8  // gfx12's expert scheduling mode
 	BarrierSignals  uint8  // that the wave has given gfx12's barrier since it last completed
 	BarrierComplete bool   // it has completed, and the wave has yet to wait for it
 	Ticket          uint32 // the wave's place in a queue of the global wave sync unit, or zero
@@ -64,12 +65,14 @@ type State struct {
 // PacketMask is the part of a packet's index that a wave knows.
 const PacketMask = 1<<25 - 1
 
-// Words of a record's registers. Hardware has no word for AtBarrier or Ticket, and on gfx9 none for ScratchBase.
+// Words of a record's registers. The places of AtBarrier, Ticket and SchedMode are the emulator's own, and on gfx9 so
+// is that of ScratchBase.
 const (
 	wordM0, wordPC, wordExec, wordStatus, wordBarrier = 0, 1, 3, 5, 14
 	wordTicket, firstTTMP                             = 15, 16
 
-	barrierComplete, signalsShift = 1 << 2, 16 // in wordStatus and wordBarrier
+	barrierComplete              = 1 << 2 // in wordStatus
+	schedModeShift, signalsShift = 8, 16  // in wordBarrier
 )
 
 // A format is what differs between targets.
@@ -120,6 +123,7 @@ func (w Wave) State() State {
 		// ttmp10 holds the bits of Y and Z that do not fit in ttmp7.
 		s.Workgroup = [3]uint32{ttmp[9], ttmp[7]&0xffff | ttmp[10]<<16, ttmp[7]>>16 | ttmp[10]&^0xffff}
 		s.Packet, s.Index = ttmp[8]&PacketMask, int(ttmp[8]>>25&31)
+		s.SchedMode = uint8(r[wordBarrier] >> schedModeShift)
 		s.BarrierSignals, s.BarrierComplete = uint8(r[wordBarrier]>>signalsShift), r[wordStatus]&barrierComplete != 0
 	case f.packetInTTMP11:
 		s.Workgroup, s.Packet, s.Index = [3]uint32(ttmp[8:]), ttmp[11]>>6&PacketMask, int(ttmp[11]&63)
@@ -143,7 +147,7 @@ func (w Wave) SetState(s State) {
 	if s.BarrierComplete {
 		r[wordStatus] |= barrierComplete
 	}
-	r[wordBarrier], r[wordTicket] = uint32(s.BarrierSignals)<<signalsShift, s.Ticket
+	r[wordBarrier], r[wordTicket] = uint32(s.BarrierSignals)<<signalsShift|uint32(s.SchedMode)<<schedModeShift, s.Ticket
 	if s.AtBarrier {
 		r[wordBarrier] |= 1
 	}

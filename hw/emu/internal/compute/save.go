@@ -80,7 +80,7 @@ func (g *group) store(to *cwsr.Workgroup) {
 		clear(views[0].SGPRs[copy(views[0].SGPRs, s.SGPR[:isa.TTMP0]):])
 		views[0].SetState(cwsr.State{
 			PC: s.PC, Exec: s.Pair(isa.EXEC), M0: s.SGPR[isa.M0], Mode: uint32(s.Mode), SCC: s.SCC != 0,
-			AtBarrier: s.stop == wave.AtBarrier, ScratchBase: s.ScratchBase,
+			AtBarrier: s.stop == wave.AtBarrier, ScratchBase: s.ScratchBase, SchedMode: s.SchedMode,
 			BarrierSignals: uint8(s.Arrival.Signals), BarrierComplete: s.Arrival.Complete, Ticket: uint32(s.Ticket),
 			Packet: uint32(g.dispatch.launch.ID), Workgroup: g.id, Index: int(s.Place.Index),
 		})
@@ -174,7 +174,7 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 		seen |= 1 << state.Index
 		to.Wave = wave.Wave{
 			Env: &d.env, LDS: f.lds, VGPR: to.VGPR, Observer: s.observer, Place: wave.Place{Index: uint8(state.Index), XCC: uint8(from.XCC)},
-			PC: state.PC, Mode: wave.Mode(state.Mode), ScratchBase: state.ScratchBase, Workgroup: f,
+			PC: state.PC, Mode: wave.Mode(state.Mode), ScratchBase: state.ScratchBase, SchedMode: state.SchedMode, Workgroup: f,
 			Arrival: wave.Arrival{Signals: uint32(state.BarrierSignals), Complete: state.BarrierComplete}, Ticket: wave.Ticket(state.Ticket),
 			DefersPartialStore: d.defersPartialStores, // it may have been saved as it left a barrier
 		}

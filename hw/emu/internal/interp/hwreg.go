@@ -28,6 +28,7 @@ const (
 // The hardware registers that have one number on every target that has them.
 const (
 	registerMode       = 1
+	registerSchedMode  = 26
 	registerCycles     = 29
 	registerCyclesHigh = 30
 )
@@ -58,6 +59,7 @@ var hardwareRegisters = []hardwareRegister{
 		return uint32(p.Slot()&31) | uint32(p.SIMD()&1)<<9 | uint32(p.CU&1)<<8 | uint32(p.CU/2)<<10 | uint32(p.Array)<<16 | uint32(p.Engine)<<18
 	}},
 	{24, isa.RDNA2, isa.RDNA4, func(*wave.Wave) uint32 { return 1 << 8 }}, // HW_ID2: the first compute engine
+	{registerSchedMode, isa.RDNA4, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(w.SchedMode) }},
 	{registerCycles, isa.RDNA2, isa.RDNA3, func(w *wave.Wave) uint32 { return uint32(cycles(w)) & (1<<20 - 1) }},
 	{registerCycles, isa.RDNA4, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(cycles(w)) }},
 	{registerCyclesHigh, isa.RDNA4, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(cycles(w) >> 32) }},
@@ -102,7 +104,8 @@ func findRegister(gen isa.Gen, id uint) *hardwareRegister {
 
 func checkRegister(gen isa.Gen, in *isa.Inst) *hw.Fault {
 	id := fieldOf(in).id
-	switch writable := id == registerMode || gen == isa.RDNA2 && id&^1 == registerScratch; {
+	writable := id == registerMode || gen == isa.RDNA2 && id&^1 == registerScratch || gen == isa.RDNA4 && id == registerSchedMode
+	switch {
 	case in.Op == isa.SGetregB32 && findRegister(gen, id) == nil:
 		return refuse(hw.ErrUnimplemented, in, "reads hardware register %d", id)
 	case in.Op != isa.SGetregB32 && !writable:
@@ -121,6 +124,8 @@ func (it *Interpreter) setRegister(w *wave.Wave, in *isa.Inst) wave.Stop {
 	v := findRegister(gen, f.id).read(w)
 	f.set(&v, uint32(scalar(w, &in.Src[0])))
 	switch mode := wave.Mode(v); {
+	case f.id == registerSchedMode:
+		w.SchedMode = uint8(v & 3)
 	case f.id == registerScratch:
 		w.ScratchBase = w.ScratchBase>>32<<32 | hw.Addr(v)
 	case f.id == registerScratch+1:

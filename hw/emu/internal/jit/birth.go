@@ -128,5 +128,6 @@ func (l *lowerer) renewal(mode wave.Mode) []ir.Assignment {
 		l.scc().Set(ir.Int(0)),
 		ir.Wave.Field(modeOffset, 4).Set(ir.Int(mode)),
 		ir.Wave.Field(signalsOffset, 4).Set(ir.Int(0)),
+		ir.Wave.Field(schedModeOffset, 1).Set(ir.Int(0)),
 	}
 }

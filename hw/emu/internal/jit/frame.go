@@ -77,6 +77,7 @@ const (
 	modeOffset        = int32(unsafe.Offsetof(wave.Wave{}.Mode))
 	signalsOffset     = int32(unsafe.Offsetof(wave.Wave{}.Arrival) + unsafe.Offsetof(wave.Arrival{}.Signals))
 	budgetOffset      = int32(unsafe.Offsetof(wave.Wave{}.Budget))
+	schedModeOffset   = int32(unsafe.Offsetof(wave.Wave{}.SchedMode))
 	defersOffset      = int32(unsafe.Offsetof(wave.Wave{}.DefersPartialStore))
 	scratchBaseOffset = int32(unsafe.Offsetof(wave.Wave{}.ScratchBase))
 	waveIndexOffset   = int32(unsafe.Offsetof(wave.Wave{}.Place) + unsafe.Offsetof(wave.Place{}.Index))

@@ -27,8 +27,10 @@ type Wave struct {
 	// LDS is the workgroup's.
 	LDS []byte
 
-	Arrival   Arrival
-	Ticket    Ticket
+	Arrival Arrival
+	Ticket  Ticket
+	// SchedMode is gfx12's choice of which dependencies hardware leaves to the program. It changes no result here.
+	SchedMode uint8
 	Workgroup Workgroup
 
 	Place Place
