@@ -20,7 +20,7 @@ import (
 func TestCapturedFaultLeadsBackToItsCause(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
 		folder := t.TempDir()
-		_, original := failure(t, serve(t, "--gpu "+s.target+" --capture "+filepath.Join(folder, "%p.cap"), s.hip(t, "features"), "dangling"))
+		_, original := failure(t, s.serve(t, "--gpu "+s.target+" --capture "+filepath.Join(folder, "%p.cap"), s.hip(t, "features"), "dangling"))
 		report := regexp.MustCompile(`process (\d+), .*: (memory fault at .*)`).FindStringSubmatch(original)
 		require.NotEmpty(t, report, original)
 		file := filepath.Join(folder, report[1]+".cap")
@@ -38,7 +38,7 @@ func TestCapturedFaultLeadsBackToItsCause(t *testing.T) {
 func TestCapturedPrintfReplays(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
 		file := filepath.Join(t.TempDir(), "greet.cap")
-		output(t, serve(t, "--gpu "+s.target+" --capture-kernel greet --capture "+file, s.hip(t, "features"), "printf"))
+		output(t, s.serve(t, "--gpu "+s.target+" --capture-kernel greet --capture "+file, s.hip(t, "features"), "printf"))
 		assert.Contains(t, output(t, command(t, pumice(t), "replay", file)), "the outputs are as recorded")
 	})
 }

@@ -25,17 +25,17 @@ func TestCheckersFindBugsOfHIPPrograms(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
 		for bug, kernel := range map[string]string{"overrun": "count", "freed": "sum", "unsynchronised": "mirror", "volatile": "", "unordered": ""} {
 			flags := "--cus 8 --gpu " + s.target
-			status, report := failure(t, serve(t, flags+" --check all", s.hip(t, "bugs"), bug))
+			status, report := failure(t, s.serve(t, flags+" --check all", s.hip(t, "bugs"), bug))
 			assert.Equal(t, "exit status 66", status, bug)
 			assert.Contains(t, report, lineOf(bug))
-			output(t, serve(t, flags+" --check all", s.hip(t, "bugs"), bug, "mended"))
+			output(t, s.serve(t, flags+" --check all", s.hip(t, "bugs"), bug, "mended"))
 
 			if kernel == "" {
 				continue
 			}
 			// A capture that was made without checks knows the allocations too.
 			file := filepath.Join(t.TempDir(), bug)
-			output(t, serve(t, flags+" --capture "+file+" --capture-kernel "+kernel, s.hip(t, "bugs"), bug))
+			output(t, s.serve(t, flags+" --capture "+file+" --capture-kernel "+kernel, s.hip(t, "bugs"), bug))
 			status, report = failure(t, command(t, pumice(t), "replay", "--check", "all", file))
 			assert.Equal(t, "exit status 66", status, bug)
 			assert.Contains(t, report, lineOf(bug))
@@ -46,7 +46,7 @@ func TestCheckersFindBugsOfHIPPrograms(t *testing.T) {
 func TestCheckersAreSilentOnCorrectPrograms(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
 		for _, name := range []string{"streams", "printf"} {
-			output(t, serve(t, "--cus 8 --check all --gpu "+s.target, s.hip(t, "features"), name))
+			output(t, s.serve(t, "--cus 8 --check all --gpu "+s.target, s.hip(t, "features"), name))
 		}
 	})
 }

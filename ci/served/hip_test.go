@@ -89,7 +89,7 @@ func BenchmarkLaunchLatency(b *testing.B) {
 		fmt.Println(medianLaunch(b, os.Getenv(servedVariable)).Nanoseconds())
 		os.Exit(0)
 	}
-	for _, s := range stacks {
+	for _, s := range []stack{rocm5, rocm6} {
 		b.Run(s.version, func(b *testing.B) {
 			program := s.hip(b, "latency")
 			median := func(cmd *exec.Cmd) float64 {

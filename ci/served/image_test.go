@@ -17,10 +17,10 @@ func TestHIPTexturesAndSurfaces(t *testing.T) {
 	t.Parallel()
 	for _, s := range []stack{
 		{rocm6.version, "gfx906"}, {rocm6.version, "gfx1030"}, {rocm6.version, "gfx1100"}, {rocm6.version, "gfx1201"},
-		rocm5,
+		rocm5, rocm7.on("gfx1100"), rocm7.on("gfx1201"),
 	} {
 		t.Run(s.version+"/"+s.target, func(t *testing.T) {
-			assert.Equal(t, "ok\n", output(t, serve(t, "--gpu "+s.target, s.hip(t, "images"))))
+			assert.Equal(t, "ok\n", output(t, s.serve(t, "--gpu "+s.target, s.hip(t, "images"))))
 		})
 	}
 }

@@ -127,7 +127,12 @@ func commandFor(tb testing.TB, limit time.Duration, words ...string) *exec.Cmd {
 // serve is `pumice run` with flags, which are separated by spaces.
 func serve(tb testing.TB, flags string, program ...string) *exec.Cmd {
 	tb.Helper()
-	return command(tb, slices.Concat([]string{pumice(tb), "run"}, strings.Fields(flags), []string{"--"}, program)...)
+	return command(tb, serveWords(tb, flags, program)...)
+}
+
+func serveWords(tb testing.TB, flags string, program []string) []string {
+	tb.Helper()
+	return slices.Concat([]string{pumice(tb), "run"}, strings.Fields(flags), []string{"--"}, program)
 }
 
 // output runs a command that must succeed, and returns its standard output.

@@ -34,9 +34,9 @@ func TestAProgramIsTracedAndCounted(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
 		const items = "1048576"
 		trace, counts := filepath.Join(t.TempDir(), "trace.pftrace"), filepath.Join(t.TempDir(), "counts.json")
-		output(t, command(t, pumice(t), "profile", "-o", counts, "--", "run", "--gpu", s.target, "--trace", trace, "--", s.hip(t, "add"), items))
+		output(t, command(t, s.within(pumice(t), "profile", "-o", counts, "--", "run", "--gpu", s.target, "--trace", trace, "--", s.hip(t, "add"), items)...))
 		got := testenv.QueryTrace(t, trace,
-			`select name || ' ' || extract_arg(arg_set_id, 'debug.grid_x') from slice where category = 'dispatch' and name not glob '__amd*' and name not glob 'kernel at *'`,
+			`select name || ' ' || extract_arg(arg_set_id, 'debug.grid_x') from slice where category = 'dispatch' and name not glob '__amd*'`,
 			`select extract_arg(arg_set_id, 'debug.to') || ' ' || (sum(extract_arg(arg_set_id, 'debug.bytes')) >> 20) from slice
 				where category = 'copy' group by extract_arg(arg_set_id, 'debug.to') order by 1`)
 		assert.Equal(t, [][]string{{"add " + items}, {"GPU 0 8", "host 4"}}, got)
@@ -81,4 +81,20 @@ func TestObservingTheRealBackend(t *testing.T) {
 	ending, printed := failure(t, serve(t, machine, append([]string{pumice(t), "profile", "-o", filepath.Join(t.TempDir(), "c.pprof")}, launch...)...))
 	assert.Equal(t, "exit status 2", ending)
 	assert.Contains(t, printed, "hardware counters are not read")
+}
+
+// Without copy engines, ROCr copies with kernels that belong to no code object.
+func TestROCrsOwnKernelsHaveNames(t *testing.T) {
+	eachStack(t, func(t *testing.T, s stack) {
+		trace := filepath.Join(t.TempDir(), "trace.json")
+		cmd := s.serve(t, "--cus 2 --trace "+trace+" --gpu "+s.target, s.hip(t, "features"), "launch")
+		cmd.Env = append(cmd.Env, "HSA_ENABLE_SDMA=0")
+		output(t, cmd)
+		text, err := os.ReadFile(trace)
+		require.NoError(t, err)
+		assert.NotContains(t, string(text), "kernel at 0x")
+		if s != rocm7 { // whose HIP has kernels of its own for small copies, and loads small code objects without any
+			assert.Contains(t, string(text), "__amd_rocr_copyAligned")
+		}
+	})
 }

@@ -4,12 +4,14 @@ package served
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -17,6 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rooted "github.com/pumice-gpu/pumice/ci/rocm/stack"
+	"github.com/pumice-gpu/pumice/ci/rocm/stack/stacktest"
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
 
@@ -26,16 +30,26 @@ type stack struct{ version, target string }
 var (
 	rocm5  = stack{"5.2.3", "gfx90a"}
 	rocm6  = stack{"6.3.3", "gfx942"}
-	stacks = []stack{rocm5, rocm6}
+	rocm7  = stack{rooted.ROCm72.Version, "gfx950"}
+	stacks = []stack{rocm5, rocm6, rocm7}
 )
 
+// on is the same release with another target.
+func (s stack) on(target string) stack { return stack{s.version, target} }
+
 // hip builds testdata/NAME.hip.
-func (s stack) hip(tb testing.TB, name string) string {
+func (s stack) hip(tb testing.TB, name string, libraries ...string) string {
 	tb.Helper()
-	words := []string{"-std=c++17", "-O2", "-gline-tables-only", "-pthread", "--offload-arch=" + s.target, "testdata/" + name + ".hip"}
+	source := "testdata/" + name + ".hip"
+	words := append([]string{"-std=c++17", "-O2", "-gline-tables-only", "-pthread", "--offload-arch=" + s.target, source}, libraries...)
 	name += "-" + s.version + "-" + s.target
-	if s.version == rocm5.version {
+	switch s.version {
+	case rocm5.version:
 		return compile(tb, name, append([]string{testenv.Tool(tb, "hipcc")}, words...)...)
+	case rocm7.version:
+		stacktest.Need(tb, rooted.ROCm72, "hipcc", "libamdhip64-dev")
+		require.NoError(tb, copyTestdata())
+		return compile(tb, name, s.within(append([]string{"env", "-C", workshop, "hipcc"}, words...)...)...)
 	}
 	root := testenv.Installed(tb, "rocm63")
 	return compile(tb, name, append([]string{
@@ -46,9 +60,37 @@ func (s stack) hip(tb testing.TB, name string) string {
 	}, words...)...)
 }
 
+// copyTestdata puts the sources where a root can see them.
+var copyTestdata = sync.OnceValue(func() error { return os.CopyFS(filepath.Join(workshop, "testdata"), os.DirFS("testdata")) })
+
+// within is the words that run a program where the release is installed.
+func (s stack) within(words ...string) []string {
+	if s.version != rocm7.version {
+		return words
+	}
+	return rooted.ROCm72.Command(context.Background(), words[0], words[1:]...).Args
+}
+
+// serve is `pumice run` for a program of the release.
+func (s stack) serve(tb testing.TB, flags string, program ...string) *exec.Cmd {
+	tb.Helper()
+	return command(tb, s.within(serveWords(tb, flags, program)...)...)
+}
+
 func (s stack) feature(tb testing.TB, name string) *exec.Cmd {
 	tb.Helper()
-	return serve(tb, "--gpu "+s.target+":2", s.hip(tb, "features"), name)
+	return s.serve(tb, "--gpu "+s.target+":2", s.hip(tb, "features"), name)
+}
+
+// passes runs a self-checking program, about which pumice must have nothing to say.
+func passes(tb testing.TB, cmd *exec.Cmd) {
+	tb.Helper()
+	var diagnostics strings.Builder
+	cmd.Stderr = &diagnostics
+	text, err := cmd.Output()
+	require.NoError(tb, err, "%v\n%s%s", cmd, text, &diagnostics)
+	assert.Equal(tb, "ok\n", string(text), cmd)
+	assert.NotContains(tb, diagnostics.String(), "pumice:", cmd)
 }
 
 func eachStack(t *testing.T, test func(*testing.T, stack)) {
@@ -89,54 +131,69 @@ func TestRocminfo(t *testing.T) {
 	}
 }
 
-func TestHIP(t *testing.T) {
-	eachStack(t, func(t *testing.T, s stack) {
-		for _, name := range []string{
-			"launch", "atomics", "maths", "streams", "threads", "events", "graphs", "copies2D", "pageable", "fills",
-			"hostMemory", "outOfMemory", "symbols", "scratch", "peers",
-		} {
-			t.Run(name, func(t *testing.T) { assert.Equal(t, "ok\n", output(t, s.feature(t, name))) })
-		}
-		t.Run("printf", func(t *testing.T) {
-			assert.ElementsMatch(t, []string{"block 0 says hello 0.00", "block 1 says hello 1.50", "block 2 says hello 3.00", "ok", ""},
-				strings.Split(output(t, s.feature(t, "printf")), "\n"))
-		})
-		t.Run("unprivileged", func(t *testing.T) { assert.Equal(t, "ok\n", output(t, unprivileged(s.feature(t, "pageable")))) })
-		t.Run("container", func(t *testing.T) { assert.Equal(t, "ok\n", output(t, confine(s.feature(t, "pageable"), "docker"))) })
+// The self-checking parts of features.hip and breadth.hip.
+var (
+	features = []string{
+		"launch", "atomics", "maths", "streams", "threads", "events", "graphs", "copies2D", "pageable", "fills",
+		"hostMemory", "outOfMemory", "symbols", "scratch", "peers",
+	}
+	breadth = []string{"managedHints", "constantSource", "registered", "gridSync", "callbacks", "sleepsWhileWaiting", "execute", "votes"}
+)
+
+func checkFeatures(t *testing.T, s stack) {
+	for _, name := range features {
+		t.Run(name, func(t *testing.T) { passes(t, s.feature(t, name)) })
+	}
+	t.Run("printf", func(t *testing.T) {
+		assert.ElementsMatch(t, []string{"block 0 says hello 0.00", "block 1 says hello 1.50", "block 2 says hello 3.00", "ok", ""},
+			strings.Split(output(t, s.feature(t, "printf")), "\n"))
 	})
 }
 
-func TestHIPBreadth(t *testing.T) {
-	eachStack(t, func(t *testing.T, s stack) {
-		for _, name := range []string{"managedHints", "constantSource", "registered", "gridSync", "callbacks", "sleepsWhileWaiting", "execute", "votes"} {
-			t.Run(name, func(t *testing.T) {
-				assert.Equal(t, "ok\n", output(t, serve(t, "--cus 8 --gpu "+s.target, s.hip(t, "breadth"), name)))
-			})
-		}
-		assert.Equal(t, "ok\n", output(t, serve(t, "--cus 8 --preempt 50 --gpu "+s.target, s.hip(t, "breadth"), "gridSync")))
-	})
+func checkBreadth(t *testing.T, s stack) {
+	for _, name := range breadth {
+		t.Run(name, func(t *testing.T) { passes(t, s.serve(t, "--cus 8 --gpu "+s.target, s.hip(t, "breadth"), name)) })
+	}
+	passes(t, s.serve(t, "--cus 8 --preempt 50 --gpu "+s.target, s.hip(t, "breadth"), "gridSync"))
 }
 
-// ROCm 5 shares memory through ioctls that only AMD's own build of the driver has, as does ROCm 6 in its legacy mode.
-func TestHIPSharesMemoryBetweenProcesses(t *testing.T) {
-	eachStack(t, func(t *testing.T, s stack) {
-		for _, legacy := range []string{"0", "1"} {
-			cmd := s.feature(t, "share")
-			cmd.Env = append(cmd.Env, "HSA_ENABLE_IPC_MODE_LEGACY="+legacy)
-			assert.Equal(t, "ok\n", output(t, cmd))
-		}
-	})
+func TestHIP(t *testing.T) { eachStack(t, checkFeatures) }
+
+func TestHIPBreadth(t *testing.T) { eachStack(t, checkBreadth) }
+
+// Only root can enter the newest stack's file system.
+func TestHIPWithoutPrivileges(t *testing.T) {
+	t.Parallel()
+	for _, s := range []stack{rocm5, rocm6} {
+		passes(t, unprivileged(s.feature(t, "pageable")))
+		passes(t, confine(s.feature(t, "pageable"), "docker"))
+	}
 }
+
+// ROCm 5 shares memory through ioctls that only AMD's own build of the driver has, as do later ones in their legacy mode.
+func checkSharing(t *testing.T, s stack) {
+	for _, legacy := range []string{"0", "1"} {
+		cmd := s.feature(t, "share")
+		cmd.Env = append(cmd.Env, "HSA_ENABLE_IPC_MODE_LEGACY="+legacy)
+		passes(t, cmd)
+	}
+}
+
+func TestHIPSharesMemoryBetweenProcesses(t *testing.T) { eachStack(t, checkSharing) }
 
 func TestHIPFaults(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
+		ending, says := "signal: aborted", `Memory access fault by GPU .* on address 0x123456000`
+		if s == rocm7 { // it gives the program an error
+			ending, says = "exit status 1", "hipErrorIllegalAddress"
+		}
 		status, text := failure(t, s.feature(t, "fault"))
-		assert.Equal(t, "signal: aborted", status)
-		assert.Regexp(t, `Memory access fault by GPU .* on address 0x123456000`, text, "what ROCr says")
+		assert.Equal(t, ending, status)
+		assert.Regexp(t, says, text, "what ROCm says")
 		assert.Regexp(t, `0x123456000.*step.*PC 0x.*, at \S*features\.hip:\d+: `, text, "what pumice adds")
 
 		status, text = failure(t, s.feature(t, "trap"))
-		assert.Equal(t, "signal: aborted", status)
+		assert.Equal(t, ending, status)
 		assert.Contains(t, text, "HSA_STATUS_ERROR_EXCEPTION")
 		assert.Regexp(t, `giveUp.*PC 0x.*, at \S*features\.hip:\d+: `, text)
 	})
@@ -178,7 +235,7 @@ func BenchmarkHIPVectorAdd(b *testing.B) {
 			program := s.hip(b, "add")
 			pumice(b)
 			for b.Loop() {
-				output(b, serve(b, "--gpu "+s.target, program))
+				output(b, s.serve(b, "--gpu "+s.target, program))
 			}
 		})
 	}

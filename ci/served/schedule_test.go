@@ -16,20 +16,25 @@ func driverCheck(t *testing.T, flags, name string) *exec.Cmd {
 	return serve(t, flags, rocm6.hip(t, "driver"), name)
 }
 
+func checkRarePaths(t *testing.T, s stack) {
+	for _, name := range []string{"virtualMemory", "cooperative", "ordered"} {
+		passes(t, s.serve(t, "--gpu "+s.target, s.hip(t, "driver"), name))
+	}
+}
+
 func TestHIPVirtualMemoryAndCooperativeLaunch(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"virtualMemory", "cooperative"} {
-		assert.Equal(t, "ok\n", output(t, driverCheck(t, "", name)))
-	}
+	checkRarePaths(t, rocm6)
+	checkRarePaths(t, rocm7)
 }
 
 func TestHIPUnderPreemption(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
 		for _, name := range []string{"atomics", "scratch"} {
-			assert.Equal(t, "ok\n", output(t, serve(t, "--preempt 3000 --gpu "+s.target, s.hip(t, "features"), name)))
+			assert.Equal(t, "ok\n", output(t, s.serve(t, "--preempt 3000 --gpu "+s.target, s.hip(t, "features"), name)))
 		}
 		// Now the context-save areas are in the program's own heap.
-		cmd := serve(t, "--preempt 3000 --gpu "+s.target, s.hip(t, "features"), "launch")
+		cmd := s.serve(t, "--preempt 3000 --gpu "+s.target, s.hip(t, "features"), "launch")
 		cmd.Env = append(cmd.Env, "HSA_USERPTR_FOR_PAGED_MEM=1")
 		assert.Equal(t, "ok\n", output(t, cmd))
 	})

@@ -166,6 +166,7 @@ func (r *rig) queueConfig(kind hw.QueueKind) (config hw.QueueConfig, ring, state
 type computeQueue struct {
 	hw.Queue
 	state    *aql.Queue
+	memory   hw.Buffer // that holds state
 	slots    []aql.Packet
 	inactive signal
 }
@@ -173,7 +174,7 @@ type computeQueue struct {
 func (r *rig) computeQueue() *computeQueue {
 	r.tb.Helper()
 	config, ring, state := r.queueConfig(hw.AQL)
-	q := &computeQueue{state: aql.QueueAt(state.Host), slots: aql.RingAt(ring.Host), inactive: r.signal(0)}
+	q := &computeQueue{state: aql.QueueAt(state.Host), memory: state, slots: aql.RingAt(ring.Host), inactive: r.signal(0)}
 	for i := range q.slots {
 		q.slots[i].Invalidate()
 	}

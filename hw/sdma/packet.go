@@ -19,6 +19,7 @@ const (
 	opNop       = 0
 	opCopy      = 1
 	opCopyRect  = 1 | 4<<8
+	opSwap      = 1 | 9<<8
 	opFence     = 5
 	opTrap      = 6
 	opPoll      = 8
@@ -27,6 +28,7 @@ const (
 	opTimestamp = 13 | 2<<8
 	opCache     = 17 | 1<<8
 
+	broadcast   = 1 << 27
 	atomicAdd64 = 47
 	pollMemory  = 1 << 31
 	fillDwords  = 2
@@ -62,6 +64,29 @@ type Copy struct {
 // Append implements [Packet].
 func (p Copy) Append(b []byte, _ hw.Target) []byte {
 	return appendDwords(b, opCopy, p.Bytes-1, 0, low(p.Src), high(p.Src), low(p.Dst), high(p.Dst))
+}
+
+// A Broadcast is a [Copy] to two places, on gfx90a and newer. Both must lie at the same offset in 32 bytes.
+type Broadcast struct {
+	Dst   [2]hw.Addr
+	Src   hw.Addr
+	Bytes uint32
+}
+
+// Append implements [Packet].
+func (p Broadcast) Append(b []byte, _ hw.Target) []byte {
+	return appendDwords(b, opCopy|broadcast, p.Bytes-1, 0, low(p.Src), high(p.Src), low(p.Dst[0]), high(p.Dst[0]), low(p.Dst[1]), high(p.Dst[1]))
+}
+
+// A Swap exchanges from 1 to [MaxBytes] bytes, on gfx942 and gfx950. A and B are multiples of 64.
+type Swap struct {
+	A, B  hw.Addr
+	Bytes uint32
+}
+
+// Append implements [Packet].
+func (p Swap) Append(b []byte, _ hw.Target) []byte {
+	return appendDwords(b, opSwap, p.Bytes-1, 0, low(p.A), high(p.A), low(p.B), high(p.B))
 }
 
 // A Window is one side of a [CopyRect]. It counts in elements.

@@ -44,11 +44,12 @@ func decode(d *dwords, target hw.Target) (packet Packet, count int) {
 		skip := int(header >> 16 & 0x3fff)
 		return Nop{skip}, 1 + skip
 	case opCopy:
-		const broadcast, swaps = 1 << 27, 3<<16 | 3<<24
-		if header&broadcast != 0 || target.Major() < 12 && d[2]&swaps != 0 {
+		return decodeCopy(d, target)
+	case opSwap:
+		if target.Major() != 9 || target < 90400 || d[2]&byteSwaps != 0 {
 			return nil, 7
 		}
-		return Copy{Src: d.addr(3), Dst: d.addr(5), Bytes: d[1]&(1<<30-1) + 1}, 7
+		return Swap{A: d.addr(3), B: d.addr(5), Bytes: d.byteCount()}, 7
 	case opCopyRect:
 		return decodeRect(d, target), 13
 	case opFence:
@@ -74,6 +75,25 @@ func decode(d *dwords, target hw.Target) (packet Packet, count int) {
 		return FlushCaches{Invalidate: d[2]&cacheInvalidate != 0}, 5
 	}
 	return nil, 1
+}
+
+// byteSwaps are the bits of a linear copy that change the order of the bytes in its source and destination.
+const byteSwaps = 3<<16 | 3<<24
+
+func (d *dwords) byteCount() uint32 { return d[1]&(1<<30-1) + 1 }
+
+func decodeCopy(d *dwords, target hw.Target) (packet Packet, count int) {
+	const secondByteSwap = 3 << 8
+	if d[0]&broadcast != 0 {
+		if target < 90010 || d[2]&(byteSwaps|secondByteSwap) != 0 {
+			return nil, 9
+		}
+		return Broadcast{Src: d.addr(3), Dst: [2]hw.Addr{d.addr(5), d.addr(7)}, Bytes: d.byteCount()}, 9
+	}
+	if target.Major() < 12 && d[2]&byteSwaps != 0 {
+		return nil, 7
+	}
+	return Copy{Src: d.addr(3), Dst: d.addr(5), Bytes: d.byteCount()}, 7
 }
 
 func decodeRect(d *dwords, target hw.Target) Packet {

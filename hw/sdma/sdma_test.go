@@ -32,6 +32,7 @@ func FuzzParse(f *testing.F) {
 	for _, packet := range []sdma.Packet{
 		sdma.Nop{Skip: 1}, sdma.Copy{Bytes: 1}, sdma.CopyRect{Dst: window, Src: window, Width: 4, Height: 5, Depth: 6}, sdma.Fill{Bytes: 4},
 		sdma.Fence{}, sdma.Trap{}, sdma.Poll{}, sdma.AtomicAdd{}, sdma.Timestamp{}, sdma.FlushCaches{}, sdma.FlushHostWrites{},
+		sdma.Broadcast{Bytes: 1}, sdma.Swap{Bytes: 1},
 	} {
 		f.Add(packet.Append(nil, 110000))
 	}

@@ -165,6 +165,8 @@ func TestAgainstKernelHeaders(t *testing.T) {
 
 	assert.ElementsMatch(t, []string{
 		"MinorSDMAByEngine: in the header's history",
+		"MinorMetadataRing: in the header's history",
+		"MinorProfiler: in the header's history",
 		"MinorCreateProcess: in the header's history",
 		"MinorAvailableMemory: in the header's history",
 		"MinorExportDMABuf: in the header's history",

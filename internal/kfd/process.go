@@ -24,6 +24,8 @@ const (
 	MinorEventAges       = 14 // in the header's history
 	MinorSDMAByEngine    = 17 // in the header's history
 	MinorCreateProcess   = 19 // in the header's history
+	MinorMetadataRing    = 22 // in the header's history
+	MinorProfiler        = 23 // in the header's history
 )
 
 // A Pointer is an address in the calling process.
@@ -143,3 +145,21 @@ type SMIEventsArgs struct {
 	GPU hw.GPUID `c:"gpuid"`
 	FD  uint32   `c:"anon_fd"`
 }
+
+// ProfilerArgs is struct kfd_ioctl_profiler_args.
+type ProfilerArgs struct {
+	_        structs.HostLayout
+	Op       uint32
+	GPU      hw.GPUID `c:"pmc.gpu_id"` // where ProfilerGetVersion puts its answer
+	Lock     uint32   `c:"pmc.lock"`
+	Counters uint32   `c:"pmc.perfcount_enable"`
+}
+
+// The operations of [ProfilerArgs], and their version.
+const (
+	ProfilerLock       = 0 // KFD_IOC_PROFILER_PMC
+	ProfilerGetVersion = 2 // KFD_IOC_PROFILER_VERSION
+	ProfilerThrottle   = 3 // KFD_IOC_PROFILER_PTL_CONTROL
+
+	ProfilerVersion = 1 // KFD_IOC_PROFILER_VERSION_NUM
+)

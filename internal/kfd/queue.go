@@ -53,7 +53,7 @@ type CreateQueueArgs struct {
 	SaveAreaSize     uint32  `c:"ctx_save_restore_size"` // per XCC
 	ControlStackSize uint32  `c:"ctl_stack_size"`
 	SDMAEngine       uint32  `c:"sdma_engine_id"`
-	_                uint32
+	MetadataRingSize uint32  // of the ring that follows an AQL ring in its buffer; from version 1.22
 }
 
 // DestroyQueueArgs is struct kfd_ioctl_destroy_queue_args.

@@ -61,6 +61,7 @@ const (
 	AvailableMemory     = inOut | Request(unsafe.Sizeof(AvailableMemoryArgs{}))<<16 | TypeKFD<<8 | 0x23     // AMDKFD_IOC_AVAILABLE_MEMORY
 	ExportDMABuf        = inOut | Request(unsafe.Sizeof(ExportDMABufArgs{}))<<16 | TypeKFD<<8 | 0x24        // AMDKFD_IOC_EXPORT_DMABUF
 	RuntimeEnable       = inOut | Request(unsafe.Sizeof(RuntimeEnableArgs{}))<<16 | TypeKFD<<8 | 0x25       // AMDKFD_IOC_RUNTIME_ENABLE
+	Profiler            = inOut | Request(unsafe.Sizeof(ProfilerArgs{}))<<16 | TypeKFD<<8 | 0x28            // AMDKFD_IOC_PROFILER
 )
 
 // Requests of /dev/kfd that are known by name only.
@@ -172,6 +173,7 @@ var requestNames = [...]struct {
 	{AvailableMemory, "AVAILABLE_MEMORY"},
 	{ExportDMABuf, "EXPORT_DMABUF"},
 	{RuntimeEnable, "RUNTIME_ENABLE"},
+	{Profiler, "PROFILER"},
 	{getOldApertures, "GET_PROCESS_APERTURES"},
 	{criuOp, "CRIU_OP"},
 	{debugTrap, "DBG_TRAP"},

@@ -72,6 +72,23 @@ static void twoStreams(bool ordered) {
   CHECK(download(words, 64)[7] == 14);
 }
 
+__global__ void keepMode(unsigned *modes) {
+#ifdef __GFX12__
+  constexpr int schedulingMode = 26 | 1 << 11; // its two bits
+  __builtin_amdgcn_s_setreg(schedulingMode, 2);
+  for (int i = 0; i < 200; i++) __builtin_amdgcn_s_sleep(1);
+  unsigned mode = __builtin_amdgcn_s_getreg(schedulingMode);
+  __builtin_amdgcn_s_setreg(schedulingMode, 0);
+  modes[blockIdx.x] = mode;
+#endif
+}
+
+static void expertScheduling() {
+  unsigned *modes = upload(std::vector<unsigned>(8));
+  keepMode<<<8, 1>>>(modes);
+  CHECK(download(modes, 8) == std::vector<unsigned>(8, 2));
+}
+
 __global__ void spin(unsigned *flag) {
   while (!atomicAdd(flag, 0)) {}
 }
@@ -84,7 +101,7 @@ static void hang() {
 int main(int argc, char **argv) {
   const std::map<std::string, void (*)()> checks = {
       {"virtualMemory", virtualMemory},      {"cooperative", cooperative},          {"hang", hang},
-      {"ordered", [] { twoStreams(true); }}, {"unordered", [] { twoStreams(false); }},
+      {"ordered", [] { twoStreams(true); }}, {"unordered", [] { twoStreams(false); }}, {"expertScheduling", expertScheduling},
   };
   CHECK(argc == 2 && checks.count(argv[1]));
   checks.at(argv[1])();

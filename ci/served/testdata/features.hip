@@ -313,6 +313,32 @@ static void scratch() {
   checkShuffle<300>(2);
 }
 
+static size_t freeMemory() {
+  size_t available, total;
+  HIP(hipMemGetInfo(&available, &total));
+  return available;
+}
+
+// A lower limit takes scratch memory from a queue, after the kernels that are using it.
+static void reclaim() {
+#if HIP_VERSION_MAJOR >= 7
+  const size_t before = freeMemory(), much = size_t(1) << 30;
+  size_t limit;
+  HIP(hipDeviceGetLimit(&limit, hipExtLimitScratchCurrent));
+  for (int round = 0; round < 3; round++) {
+    HIP(hipDeviceSetLimit(hipExtLimitScratchCurrent, limit));
+    checkShuffle<3000>(3);
+    CHECK(freeMemory() + much < before);
+    std::thread busy([] { checkShuffle<3000>(6); });
+    HIP(hipDeviceSetLimit(hipExtLimitScratchCurrent, 1 << 20));
+    busy.join();
+    checkShuffle<300>(2);
+  }
+#else
+  CHECK(!"a ROCm that has the limit");
+#endif
+}
+
 static void peers() {
   const unsigned n = 100000;
   int count, canAccess;
@@ -422,7 +448,7 @@ int main(int argc, char **argv) {
       {"pageable", pageable}, {"hostMemory", hostMemory}, {"fills", fills},     {"outOfMemory", outOfMemory},
       {"symbols", symbols},   {"printf", print},          {"scratch", scratch}, {"peers", peers},
       {"share", share},       {"devices", devices},       {"fault", fault},     {"trap", trap},
-      {"die", die},           {"idle", idle},             {"dangling", dangling},
+      {"die", die},           {"idle", idle},             {"dangling", dangling}, {"reclaim", reclaim},
   };
   CHECK(argc == 2 && checks.count(argv[1]));
   checks.at(argv[1])();

@@ -4,6 +4,7 @@ package serve
 
 import (
 	"bytes"
+	"fmt"
 
 	"golang.org/x/sys/unix"
 
@@ -37,6 +38,8 @@ func (s *server) annotate(call *intercept.Call) error {
 	}
 	process := c.contexts[0].Process
 	switch signals, value := process.Signals(), note.Addr+aql.SignalValueOffset; {
+	case note.Kind == tool.Target || note.Kind == tool.Unknown:
+		return s.checkTarget(call, &note)
 	case note.Kind >= tool.Watching && signals == nil, note.Kind == tool.Allocated && !s.machine.WantsAnnotations():
 		return unix.EINVAL
 	case note.Kind == tool.Watching:
@@ -61,4 +64,21 @@ func (s *server) annotate(call *intercept.Call) error {
 		}
 	}
 	return nil
+}
+
+// checkTarget lets the tool library ask ROCr whether it knows each GPU.
+func (s *server) checkTarget(call *intercept.Call, note *tool.Note) error {
+	if uint64(note.Addr) >= uint64(len(s.topology.GPUs)) {
+		return unix.EINVAL
+	}
+	target := s.topology.GPUs[note.Addr].Target
+	if note.Kind == tool.Unknown {
+		s.diagnoseOnce(fmt.Sprintf("this program's ROCm is too old for %v, and will not see that GPU; use a newer ROCm, or choose an older GPU with --gpu", target))
+		return nil
+	}
+	name := fmt.Appendf(nil, "amdgcn-amd-amdhsa--%v\x00", target)
+	if uint64(len(name)) > note.Size {
+		return unix.EINVAL
+	}
+	return call.Write(note.Data, name)
 }

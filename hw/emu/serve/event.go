@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -52,29 +53,40 @@ func (r *request) waitEvents() {
 		return
 	}
 	args.Result = kfd.WaitFailed
-	events, err := readArray[kfd.EventData](r, args.Events, args.Count)
+	events, wait, err := r.beginWait(args)
 	if err != nil {
 		finish(r, args, err)
 		return
 	}
-	r.waits.Go(func() { finish(r, args, r.wait(args, events)) })
+	r.waits.Go(func() { finish(r, args, r.finishWait(args, events, wait)) })
 }
 
-// wait runs without the server's lock.
-func (r *request) wait(args *kfd.WaitEventsArgs, events []kfd.EventData) error {
-	timeout, start := time.Duration(args.Milliseconds)*time.Millisecond, time.Now()
-	if args.Milliseconds == kfd.WaitForever {
-		timeout = hw.Forever
+// beginWait runs before any later request is answered. Otherwise a later wait could take an event's only wake-up,
+// and ROCm 5, which has no ages to tell it so, would sleep for ever.
+func (r *request) beginWait(args *kfd.WaitEventsArgs) ([]kfd.EventData, *driver.Wait, error) {
+	events, err := readArray[kfd.EventData](r, args.Events, args.Count)
+	if err != nil {
+		return nil, nil, err
 	}
 	if r.config.Version < kfd.MinorEventAges {
 		for i := range events {
 			*events[i].Age() = 0
 		}
 	}
+	wait, err := r.context.BeginWait(events, args.WaitForAll != 0)
+	return events, wait, err
+}
+
+// finishWait runs without the server's lock.
+func (r *request) finishWait(args *kfd.WaitEventsArgs, events []kfd.EventData, wait *driver.Wait) error {
+	timeout, start := time.Duration(args.Milliseconds)*time.Millisecond, time.Now()
+	if args.Milliseconds == kfd.WaitForever {
+		timeout = hw.Forever
+	}
 	ctx, stop := r.interruptible()
 	defer stop()
 
-	switch err := r.context.WaitEvents(ctx, events, args.WaitForAll != 0, timeout); {
+	switch err := wait.Finish(ctx, timeout); {
 	case err == nil:
 		args.Result = kfd.WaitComplete
 		return r.write(args.Events, kfd.SliceBytes(events))

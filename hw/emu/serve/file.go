@@ -77,11 +77,11 @@ func (f *file) release() {
 	_ = unix.Close(f.fd) // it is in memory
 }
 
-// find gives the server's file behind one of the caller's descriptors, or nil.
-func (s *server) find(call *intercept.Call, id intercept.FileID, fd int) *file {
+// find gives the server's file behind a thread's descriptor, or nil.
+func (s *server) find(id intercept.FileID, thread, fd int) *file {
 	f := s.files[fileKey{id, 0}]
 	if f != nil && f.store != nil {
-		return s.files[fileKey{id, call.LockedByte(fd)}]
+		return s.files[fileKey{id, intercept.LockedByte(thread, fd)}]
 	}
 	return f
 }

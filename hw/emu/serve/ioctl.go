@@ -134,7 +134,7 @@ func (r *request) fileOf(fd uint32) (*file, error) {
 	if err != nil {
 		return nil, unix.EBADF
 	}
-	return cmp.Or(r.find(r.call, id, int(fd)), &file{}), nil
+	return cmp.Or(r.find(id, r.call.Thread, int(fd)), &file{}), nil
 }
 
 func (s *server) kfdIoctl(call *intercept.Call, context *kfdContext) {
@@ -171,6 +171,7 @@ func handlers() map[kfd.Request]handler {
 		kfd.GetTileConfig:       with(0, (*request).getTileConfig),
 		kfd.SetXNACKMode:        with(0, (*request).setXNACKMode),
 		kfd.RuntimeEnable:       with(kfd.MinorRuntimeEnable, (*request).runtimeEnable),
+		kfd.Profiler:            with(kfd.MinorProfiler, (*request).profiler),
 		kfd.CreateProcess:       {kfd.MinorCreateProcess, func(r *request) { r.reply("", r.createProcess()) }},
 
 		kfd.AllocMemory:     with(0, (*request).allocMemory),

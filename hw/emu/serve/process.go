@@ -128,3 +128,25 @@ func (r *request) setXNACKMode(args *kfd.SetXNACKModeArgs) error {
 func (r *request) runtimeEnable(args *kfd.RuntimeEnableArgs) error {
 	return r.context.EnableRuntime(args.ModeMask&kfd.RuntimeModeEnable != 0)
 }
+
+func (r *request) profiler(args *kfd.ProfilerArgs) error {
+	switch args.Op {
+	case kfd.ProfilerGetVersion:
+		args.GPU = kfd.ProfilerVersion
+		return nil
+	case kfd.ProfilerLock: // the counters that it switches on are read by PM4 commands, which a queue refuses by name
+		if !r.call.Capable(unix.CAP_PERFMON) && !r.call.Capable(unix.CAP_SYS_ADMIN) {
+			return fmt.Errorf("%w: profiling needs CAP_PERFMON", unix.EPERM)
+		}
+		if args.Lock > 1 {
+			return driver.Invalid("the lock is 0 or 1, not %d", args.Lock)
+		}
+		return r.context.LockForProfiling(args.GPU, args.Lock == 1)
+	case kfd.ProfilerThrottle:
+		if _, err := r.context.GPU(args.GPU); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: the GPU has no limiter of its peak rate", unix.EOPNOTSUPP)
+	}
+	return driver.Invalid("the profiler has no operation %d", args.Op)
+}

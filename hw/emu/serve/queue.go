@@ -14,10 +14,14 @@ import (
 )
 
 func (r *request) createQueue(args *kfd.CreateQueueArgs) error {
-	q, err := r.context.CreateQueue(args, 0)
+	known := *args
+	if r.config.Version < kfd.MinorMetadataRing {
+		known.MetadataRingSize = 0 // it was padding
+	}
+	q, err := r.context.CreateQueue(&known, 0)
 	if errors.Is(err, hw.ErrExhausted) {
 		r.sweep()
-		q, err = r.context.CreateQueue(args, 0)
+		q, err = r.context.CreateQueue(&known, 0)
 	}
 	if err != nil {
 		// The errno alone says little, and ROCm's own message less.

@@ -17,8 +17,8 @@ import (
 // The minor versions of the driver's interface that can be served.
 const (
 	OldestVersion  = 1
-	DefaultVersion = kfd.MinorSDMAByEngine  // Linux 6.12's
-	NewestVersion  = kfd.MinorCreateProcess // has secondary contexts
+	DefaultVersion = kfd.MinorSDMAByEngine // Linux 6.12's
+	NewestVersion  = kfd.MinorProfiler     // Linux 7.3's; it grows with Linux
 )
 
 // ErrNested means that this process is itself served a machine. Linux allows only one server.

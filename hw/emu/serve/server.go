@@ -95,11 +95,13 @@ func newServer(machine *driver.Machine, config Config) (*server, error) {
 	for i := range topology.GPUs {
 		files.AddLive(i, func() map[string][]byte { return machine.DeviceFiles(i) })
 	}
-	return &server{
+	s := &server{
 		config: config, machine: machine, topology: topology, view: files, handlers: handlers(),
 		clients: map[int]*client{}, files: map[fileKey]*file{}, stores: map[storeKey]*store{},
 		shares: map[ipcName]*ipcShare{}, reported: map[string]bool{},
-	}, nil
+	}
+	files.ShowProcesses(s.processFiles, s.describeDescriptor)
+	return s, nil
 }
 
 // withDefaults steers ROCm, unless the user has said otherwise.
@@ -192,7 +194,7 @@ func (s *server) answer(call *intercept.Call) {
 	id, err := call.File(call.FD)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	switch f := s.find(call, id, call.FD); {
+	switch f := s.find(id, call.Thread, call.FD); {
 	case err != nil || f == nil:
 		call.Continue()
 	case call.Op == intercept.Position && (f.render != nil || f.store != nil):
@@ -243,13 +245,18 @@ func (s *server) print(to io.Writer, format string, args ...any) {
 
 func (s *server) diagnose(format string, args ...any) { s.print(s.config.Diagnostics, format, args...) }
 
+// diagnoseOnce needs the server's lock.
+func (s *server) diagnoseOnce(line string) {
+	const maxReports = 256
+	if !s.reported[line] && len(s.reported) < maxReports {
+		s.reported[line] = true
+		s.diagnose("%s", line)
+	}
+}
+
 // unimplemented refuses a request as a driver without it would, and names it the first time.
 func (s *server) unimplemented(what string) error {
-	const maxReports = 256
-	if !s.reported[what] && len(s.reported) < maxReports {
-		s.reported[what] = true
-		s.diagnose("%s is not implemented; the program gets EINVAL", what)
-	}
+	s.diagnoseOnce(what + " is not implemented; the program gets EINVAL")
 	return unix.EINVAL
 }
 

@@ -2,6 +2,7 @@ package sysfs
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/cwsr"
@@ -15,17 +16,27 @@ type Files map[string][]byte
 const firstProcessorID = 0x80001000
 
 // Render writes the folder that Linux would show for a machine whose nodes are numbered from zero without
-// gaps. GPUs[i] gets the render minor [kfd.FirstRenderMinor]+i. The nodes offer neither shared virtual
-// memory nor the debugger's firmware, so that clients ask for neither.
+// gaps. GPUs[i] gets the render minor [kfd.FirstRenderMinor]+i. The nodes offer no shared virtual
+// memory, so that clients do not ask for it.
 func Render(topology *hw.Topology) Files {
 	files := Files{
 		"generation_id":     []byte("1\n"),
 		"system_properties": format([]property{{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}),
 	}
-	links := map[hw.NodeID]int{}
+	links := map[hw.NodeID]linkCounts{}
+	isGPU := func(node hw.NodeID) bool {
+		return slices.ContainsFunc(topology.GPUs, func(gpu hw.GPU) bool { return gpu.Node == node })
+	}
 	for _, link := range topology.Links {
-		files.addLink(link, links[link.From])
-		links[link.From]++
+		counts := links[link.From]
+		if link.Kind == hw.PCIe && isGPU(link.From) && isGPU(link.To) {
+			files.addLink(link, "p2p_links", counts.indirect)
+			counts.indirect++
+		} else {
+			files.addLink(link, "io_links", counts.direct)
+			counts.direct++
+		}
+		links[link.From] = counts
 	}
 	firstCore := 0
 	for _, cpu := range topology.CPUs {
@@ -41,8 +52,11 @@ func Render(topology *hw.Topology) Files {
 	return files
 }
 
-func (f Files) addLink(link hw.Link, index int) {
-	f[fmt.Sprintf("%s/io_links/%d/properties", nodeFolder(link.From), index)] = format([]property{
+// linkCounts are a node's. A route between GPUs over PCIe is indirect, since it passes the host.
+type linkCounts struct{ direct, indirect int }
+
+func (f Files) addLink(link hw.Link, folder string, index int) {
+	f[fmt.Sprintf("%s/%s/%d/properties", nodeFolder(link.From), folder, index)] = format([]property{
 		{"type", uint64(link.Kind)},
 		{"version_major", 0}, {"version_minor", 0},
 		{"node_from", uint64(link.From)}, {"node_to", uint64(link.To)},
@@ -72,7 +86,7 @@ func (f Files) addNode(node hw.NodeID, id hw.GPUID, name string, memory bank, li
 }
 
 // shape is the lines that CPUs and GPUs both have, in the kernel's order. A CPU passes the zero GPU.
-func shape(gpu *hw.GPU, cores, firstCore, caches, links, renderMinor int, firstCU uint64) []property {
+func shape(gpu *hw.GPU, cores, firstCore, caches int, links linkCounts, renderMinor int, firstCU uint64) []property {
 	arrays := gpu.ShaderEngines * gpu.ArraysPerEngine
 	var cusPerArray, gws int
 	if arrays > 0 {
@@ -83,8 +97,8 @@ func shape(gpu *hw.GPU, cores, firstCore, caches, links, renderMinor int, firstC
 		{"simd_count", uint64(gpu.ComputeUnits * gpu.SIMDsPerCU)},
 		{"mem_banks_count", 1},
 		{"caches_count", uint64(caches)},
-		{"io_links_count", uint64(links)},
-		{"p2p_links_count", 0},
+		{"io_links_count", uint64(links.direct)},
+		{"p2p_links_count", uint64(links.indirect)},
 		{"cpu_core_id_base", uint64(firstCore)},
 		{"simd_id_base", firstCU},
 		{"max_waves_per_simd", uint64(gpu.WavesPerSIMD)},
@@ -111,13 +125,14 @@ func shape(gpu *hw.GPU, cores, firstCore, caches, links, renderMinor int, firstC
 	}
 }
 
-func (f Files) addCPU(cpu hw.CPU, firstCore, links int) {
+func (f Files) addCPU(cpu hw.CPU, firstCore int, links linkCounts) {
 	lines := append(shape(&hw.GPU{}, cpu.Cores, firstCore, 0, links, 0, 0), property{"max_engine_clk_ccompute", 0})
 	f.addNode(cpu.Node, 0, "", bank{kfd.HeapSystem, cpu.MemoryBytes, 256, 1000}, lines)
 }
 
-func (f Files) addGPU(gpu *hw.GPU, renderMinor int, firstCU uint64, links int) {
-	capability := uint64(kfd.CapAQLDoorbells | kfd.CapWatchPoints | kfd.CapFourWatchPoints)
+func (f Files) addGPU(gpu *hw.GPU, renderMinor int, firstCU uint64, links linkCounts) {
+	// Without the debugger's firmware, hsa_shut_down leaves /dev/kfd open, and ROCr cannot start again.
+	capability := uint64(kfd.CapAQLDoorbells | kfd.CapDebugFirmware | kfd.CapWatchPoints | kfd.CapFourWatchPoints)
 	if gpu.SRAMECC {
 		capability |= kfd.CapSRAMECC
 	}

@@ -161,7 +161,7 @@ func TestRenderedFolderReadsBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, twoGPUs(), &machine.Topology)
 	assert.Equal(t, []sysfs.Device{
-		{RenderMinor: 128}, {RenderMinor: 129},
+		{RenderMinor: 128, DebugFirmware: true}, {RenderMinor: 129, DebugFirmware: true},
 	}, machine.Devices)
 
 	for name, data := range files {

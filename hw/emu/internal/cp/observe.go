@@ -6,7 +6,6 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
-	"github.com/pumice-gpu/pumice/hw/sdma"
 )
 
 var errAborted = errors.New("its queue was stopped")
@@ -52,12 +51,11 @@ func (e *commandProcessor) observeEnd(f flight, err error) {
 }
 
 func (e *copyEngine) observeEnd() {
-	switch p := e.packet.(type) {
-	case sdma.Copy:
-		e.Observer.Moved(p.Dst, p.Src, uint64(p.Bytes), e.started)
-	case sdma.CopyRect:
-		e.Observer.Moved(p.Dst.Base, p.Src.Base, uint64(p.Width)<<p.ElementShift*uint64(p.Height)*uint64(p.Depth), e.started)
-	case sdma.Fill:
-		e.Observer.Moved(p.Dst, 0, uint64(p.Bytes), e.started)
+	moves, count := movesOf(e.packet)
+	for _, m := range moves[:count] {
+		e.Observer.Moved(m.dst, m.src, m.bytes, e.started)
+	}
+	if count > 0 {
+		e.CopyTime += e.processor.clock.Now() - e.started
 	}
 }

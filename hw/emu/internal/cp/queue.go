@@ -68,6 +68,8 @@ type Queue struct {
 	Config
 	// GWS says that the queue's waves may use the global wave sync resources.
 	GWS bool
+	// CopyTime is how long the queue has spent on copies and fills.
+	CopyTime time.Duration
 
 	cuMask    hw.CUMask
 	context   *compute.Context // nil for a copy queue

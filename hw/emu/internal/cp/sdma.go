@@ -123,6 +123,10 @@ func (e *copyEngine) execute(budget uint64) (moved uint64, finished bool) {
 		e.port.Copy(p.Dst+done, p.Src+done, moved)
 		e.progress += moved
 		return moved, e.progress == uint64(p.Bytes)
+	case sdma.Broadcast:
+		return e.broadcast(&p, budget)
+	case sdma.Swap:
+		return e.swap(&p, budget)
 	case sdma.Fill:
 		if e.aligned(p.Dst, 4) {
 			moved = min(uint64(p.Bytes)-e.progress, (budget+3)&^3)
@@ -166,6 +170,37 @@ func (e *copyEngine) aligned(addr, alignment hw.Addr) bool {
 		e.refuse(hw.ErrBadPacket, aql.StatusBadPacket, "SDMA packet %s needs an address that is a multiple of %d", describePacket(e.packet), uint64(alignment))
 	}
 	return !e.halted
+}
+
+func (e *copyEngine) broadcast(p *sdma.Broadcast, budget uint64) (moved uint64, finished bool) {
+	if (p.Dst[0]^p.Dst[1])%32 != 0 {
+		e.refuse(hw.ErrBadPacket, aql.StatusBadPacket, "SDMA packet %s needs destinations at the same offset in 32 bytes", describePacket(*p))
+		return 0, false
+	}
+	done, moved := hw.Addr(e.progress), min(uint64(p.Bytes)-e.progress, budget)
+	for _, dst := range p.Dst {
+		e.Checker.Copying(e.read, dst+done, p.Src+done, moved)
+		e.port.Copy(dst+done, p.Src+done, moved)
+	}
+	e.progress += moved
+	return moved, e.progress == uint64(p.Bytes)
+}
+
+func (e *copyEngine) swap(p *sdma.Swap, budget uint64) (moved uint64, finished bool) {
+	const bounce = 256 << 10
+	if !e.aligned(p.A, 64) || !e.aligned(p.B, 64) {
+		return 0, false
+	}
+	a, b := p.A+hw.Addr(e.progress), p.B+hw.Addr(e.progress)
+	moved = min(uint64(p.Bytes)-e.progress, budget, bounce)
+	e.Checker.Copying(e.read, a, b, moved)
+	e.Checker.Copying(e.read, b, a, moved)
+	kept := make([]byte, moved)
+	e.port.Read(a, kept)
+	e.port.Copy(a, b, moved)
+	e.port.Write(b, kept)
+	e.progress += moved
+	return moved, e.progress == uint64(p.Bytes)
 }
 
 func (e *copyEngine) copyRows(p *sdma.CopyRect, budget uint64) (moved uint64, finished bool) {

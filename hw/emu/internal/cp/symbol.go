@@ -8,6 +8,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/internal/amdhsa"
 )
 
 // Limits on the search, since the memory is a guest's.
@@ -25,10 +26,39 @@ func kernelName(space *mem.Space, descriptor hw.Addr) string {
 		return ""
 	}
 	offset := int(descriptor - m.Start)
+	if name := blitName(m.Data[offset:]); name != "" {
+		return name
+	}
 	for start := offset &^ (codeAlignment - 1); start >= max(offset-maxImageBytes, 0); start -= codeAlignment {
 		if image := m.Data[start:]; bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
 			return strings.TrimSuffix(symbolAt(image, uint64(offset-start)), ".kd")
 		}
+	}
+	return ""
+}
+
+// blitName names the kernels with which ROCr copies and fills, which belong to no code object. It makes up their
+// descriptors: all is zero but the offset of the code, what enables the arguments' pointer and the workgroup's id,
+// and the registers. Their counts tell the three apart.
+func blitName(code []byte) string {
+	const (
+		rsrc1, rsrc2, properties = 48, 52, 56
+		registerCounts           = 1<<10 - 1
+	)
+	if len(code) < amdhsa.DescriptorSize {
+		return ""
+	}
+	dword := func(at int) uint32 { return binary.LittleEndian.Uint32(code[at:]) }
+	if [24]byte(code) != [24]byte{17: 1} || dword(rsrc2) != 0x84 || dword(properties) != 8 {
+		return ""
+	}
+	switch dword(rsrc1) & registerCounts {
+	case 3<<6 | 2:
+		return "__amd_rocr_copyAligned"
+	case 2<<6 | 2:
+		return "__amd_rocr_copyMisaligned"
+	case 2<<6 | 1:
+		return "__amd_rocr_fill"
 	}
 	return ""
 }

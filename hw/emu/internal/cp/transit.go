@@ -22,15 +22,39 @@ func (q *Queue) charge(d time.Duration) {
 	}
 }
 
-// depart books the links for the packet that has just been fetched.
-func (e *copyEngine) depart() {
-	switch p := e.packet.(type) {
+// A move is one stream of bytes of a packet. That of a fill has no source.
+type move struct {
+	dst, src hw.Addr
+	bytes    uint64
+}
+
+func movesOf(packet sdma.Packet) (moves [2]move, count int) {
+	switch p := packet.(type) {
 	case sdma.Copy:
-		e.transit = e.Driver.Carry(p.Dst, p.Src, uint64(p.Bytes))
+		return [2]move{{p.Dst, p.Src, uint64(p.Bytes)}}, 1
+	case sdma.Broadcast:
+		return [2]move{{p.Dst[0], p.Src, uint64(p.Bytes)}, {p.Dst[1], p.Src, uint64(p.Bytes)}}, 2
+	case sdma.Swap:
+		return [2]move{{p.A, p.B, uint64(p.Bytes)}, {p.B, p.A, uint64(p.Bytes)}}, 2
 	case sdma.CopyRect:
-		e.transit = e.Driver.Carry(p.Dst.Base, p.Src.Base, uint64(p.Width)<<p.ElementShift*uint64(p.Height)*uint64(p.Depth))
-	default:
-		e.transit = Transit{}
+		return [2]move{{p.Dst.Base, p.Src.Base, uint64(p.Width) << p.ElementShift * uint64(p.Height) * uint64(p.Depth)}}, 1
+	case sdma.Fill:
+		return [2]move{{p.Dst, 0, uint64(p.Bytes)}}, 1
+	}
+	return moves, 0
+}
+
+// depart books the links for the packet that has just been fetched. It ends with its last move, or its first failure.
+func (e *copyEngine) depart() {
+	e.transit = Transit{}
+	moves, count := movesOf(e.packet)
+	for _, m := range moves[:count] {
+		if m.src == 0 || e.transit.Fault != nil {
+			return
+		}
+		if transit := e.Driver.Carry(m.dst, m.src, m.bytes); transit.Fault != nil || transit.Ends > e.transit.Ends {
+			e.transit = transit
+		}
 	}
 }
 

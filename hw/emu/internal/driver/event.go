@@ -1,16 +1,13 @@
 package driver
 
 import (
-	"context"
 	"math"
 	"slices"
 	"sync/atomic"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"github.com/pumice-gpu/pumice/hw"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -29,18 +26,6 @@ type event struct {
 	age       uint64
 	data      kfd.EventData // of the last exception
 	waits     []*eventWait
-}
-
-// An eventWait is one event of a wait.
-type eventWait struct {
-	*wait
-	event     *event
-	activated bool
-}
-
-type wait struct {
-	waiter  *sched.Waiter
-	missing int // activations
 }
 
 // SetEventPage makes a buffer the process's mailboxes.
@@ -144,7 +129,7 @@ func (p *Process) DestroyEvent(id hw.EventID) error {
 		}
 		e.destroyed = true
 		for _, w := range e.waits {
-			p.sched.Wake(w.waiter)
+			w.wake()
 		}
 		delete(p.events, id)
 		if id < firstOtherEvent {
@@ -177,18 +162,9 @@ func (p *Process) set(e *event) {
 	e.age++
 	for _, w := range e.waits {
 		if w.activate() {
-			p.sched.Wake(w.waiter)
+			w.wake()
 		}
 	}
-}
-
-// activate reports whether the wait is over.
-func (w *eventWait) activate() bool {
-	if !w.activated {
-		w.activated = true
-		w.missing--
-	}
-	return w.missing <= 0
 }
 
 // interrupt sets the event whose mailbox a GPU has written. If that is not the one named, Linux looks at all.
@@ -219,65 +195,3 @@ func (p *Process) raise(kind kfd.EventType, data kfd.EventData) {
 	}
 }
 
-// WaitEvents sleeps until any or all of some events are set, and fills in the data of those that are.
-func (p *Process) WaitEvents(ctx context.Context, events []kfd.EventData, all bool, timeout time.Duration) error {
-	p.sched.Lock()
-	defer p.sched.Unlock()
-	if p.closed {
-		return closed()
-	}
-	whole, parts := &wait{missing: min(len(events), 1)}, make([]eventWait, len(events))
-	if all {
-		whole.missing = len(events)
-	}
-	for i := range events {
-		e, err := p.event(events[i].Event)
-		if err != nil {
-			return err
-		}
-		parts[i] = eventWait{wait: whole, event: e}
-	}
-	for i := range parts {
-		e, age := parts[i].event, *events[i].Age()
-		if e.set || e.kind == kfd.EventSignal && age != 0 && age != e.age {
-			parts[i].activate()
-		}
-		e.set = e.set && !e.autoReset
-	}
-	if whole.missing > 0 {
-		if err := p.sleepOn(ctx, parts, timeout); err != nil {
-			return err
-		}
-	}
-	for i, part := range parts {
-		switch {
-		case !part.activated:
-		case part.event.kind != kfd.EventSignal:
-			events[i].Union = part.event.data.Union
-		case *events[i].Age() != 0:
-			*events[i].Age() = part.event.age
-		}
-	}
-	return nil
-}
-
-func (p *Process) sleepOn(ctx context.Context, parts []eventWait, timeout time.Duration) error {
-	whole := parts[0].wait
-	whole.waiter = p.sched.NewWaiter()
-	for i := range parts {
-		parts[i].event.waits = append(parts[i].event.waits, &parts[i])
-	}
-	err := p.wait(ctx, whole.waiter, timeout)
-	interrupted := err != nil && ctx.Err() != nil
-	for i := range parts {
-		e := parts[i].event
-		e.waits = slices.DeleteFunc(e.waits, func(w *eventWait) bool { return w.wait == whole })
-		switch {
-		case e.destroyed && err == nil:
-			err = refuse(syscall.EIO, hw.ErrClosed, "an event was destroyed during the wait")
-		case interrupted && parts[i].activated && e.autoReset:
-			e.set = true // for the call's next attempt
-		}
-	}
-	return err
-}

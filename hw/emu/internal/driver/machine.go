@@ -70,6 +70,7 @@ type device struct {
 	vramUsed   uint64
 	sdmaQueues [2]int // in use on the PCIe engines and on the XGMI ones
 	lost       bool
+	profiler   *Process // that has locked it, or nil
 	counts     [triggers]uint64
 	sensors
 }

@@ -74,9 +74,10 @@ type vm struct {
 	doorbells mem.Pages
 	queues    int
 	gws       *Queue
-	refused   uint64    // the size of the last allocation, if it failed by injection
-	broken    *hw.Fault // why the process can no longer use the GPU
-	evicted   *hw.Fault // why its queues there no longer run
+	copyTime  time.Duration // of the queues that are gone
+	refused   uint64        // the size of the last allocation, if it failed by injection
+	broken    *hw.Fault     // why the process can no longer use the GPU
+	evicted   *hw.Fault     // why its queues there no longer run
 }
 
 // NewProcess admits a client.
@@ -131,6 +132,9 @@ func (p *Process) close() {
 		p.free(b)
 	}
 	for _, v := range p.vms {
+		if v.profiler == p {
+			v.profiler = nil
+		}
 		if v.doorbells.Release != nil {
 			v.doorbells.Release()
 		}
@@ -258,6 +262,27 @@ func (p *Process) EnableRuntime(enable bool) error {
 			return refuse(syscall.EEXIST, hw.ErrInvalid, "the runtime must be enabled before any queue exists")
 		}
 		p.runtimeEnabled = enable
+		return nil
+	})
+}
+
+// LockForProfiling makes the process the only one that may profile a GPU, or undoes that.
+func (p *Process) LockForProfiling(id hw.GPUID, lock bool) error {
+	return p.locked(func() error {
+		switch v, err := p.vm(id); {
+		case err != nil:
+			return err
+		case lock && v.profiler == nil:
+			v.profiler = p
+		case lock && v.profiler == p:
+			return refuse(syscall.EALREADY, hw.ErrBusy, "the process profiles GPU %d already", v.index)
+		case lock:
+			return busy("%s profiles GPU %d", v.profiler.config.Name, v.index)
+		case v.profiler == p:
+			v.profiler = nil
+		default:
+			return Invalid("the process does not profile GPU %d", v.index)
+		}
 		return nil
 	})
 }

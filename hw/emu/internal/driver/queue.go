@@ -23,17 +23,19 @@ const maxQueues = kfd.DoorbellPageSize / 8
 type Queue struct {
 	ID kfd.QueueID
 
-	process    *Process
-	vm         *vm
-	ring       *cp.Queue
-	engines    *int // the count of SDMA queues that includes this one, or nil
-	buffers    []*placement
-	saveArea   hw.Addr
-	area       cwsr.Area
-	errorEvent hw.EventID
-	fault      atomic.Pointer[hw.Fault]
-	hung       bool
-	destroyed  bool
+	process      *Process
+	vm           *vm
+	kind         kfd.QueueType
+	ring         *cp.Queue
+	metadataRing uint64 // its size; only gfx1250 reads one
+	engines      *int   // the count of SDMA queues that includes this one, or nil
+	buffers      []*placement
+	saveArea     hw.Addr
+	area         cwsr.Area
+	errorEvent   hw.EventID
+	fault        atomic.Pointer[hw.Fault]
+	hung         bool
+	destroyed    bool
 }
 
 func (q *Queue) String() string {
@@ -51,6 +53,9 @@ func (p *Process) CreateQueue(args *kfd.CreateQueueArgs, errorEvent hw.EventID) 
 		if err != nil {
 			return err
 		}
+		if bits.OnesCount32(args.MetadataRingSize) > 1 {
+			return Invalid("a metadata ring of %d bytes; it must be a power of two", args.MetadataRingSize)
+		}
 		if err := p.checkAcquired(args.GPU, syscall.ESRCH); err != nil {
 			return err
 		}
@@ -63,7 +68,10 @@ func (p *Process) CreateQueue(args *kfd.CreateQueueArgs, errorEvent hw.EventID) 
 				return err
 			}
 		}
-		q = &Queue{process: p, vm: v, errorEvent: errorEvent}
+		q = &Queue{process: p, vm: v, errorEvent: errorEvent, kind: args.Type}
+		if args.Type == kfd.QueueAQL {
+			q.metadataRing = uint64(args.MetadataRingSize)
+		}
 		if err := q.prepare(args, ringSize); err != nil {
 			return err
 		}
@@ -99,7 +107,7 @@ func (q *Queue) prepare(args *kfd.CreateQueueArgs, ringSize uint64) error {
 	}
 	page := func(pointer hw.Addr) hw.Addr { return pointer &^ (hw.PageSize - 1) }
 	needs := []need{
-		{"the ring", args.Ring, ringSize},
+		{"the ring", args.Ring, ringSize + q.metadataRing},
 		{"the write pointer", page(args.WritePointer), hw.PageSize},
 		{"the read pointer", page(args.ReadPointer), hw.PageSize},
 	}
@@ -278,7 +286,7 @@ func (q *Queue) Update(args *kfd.UpdateQueueArgs) error {
 			return err
 		}
 		if args.Ring != 0 {
-			at, err := q.vm.wholeMapping(need{"the ring", args.Ring, ringSize})
+			at, err := q.vm.wholeMapping(need{"the ring", args.Ring, ringSize + q.metadataRing})
 			if err != nil {
 				return refuse(syscall.EFAULT, hw.ErrInvalid, "the new ring at %v is not a whole mapping of %d bytes", args.Ring, ringSize)
 			}
@@ -357,6 +365,7 @@ func (q *Queue) Destroy() error {
 func (q *Queue) destroy() {
 	q.destroyed, q.process.queues[q.ID] = true, nil
 	q.ring.Destroy()
+	q.vm.copyTime += q.ring.CopyTime
 	if q.vm.queues--; q.vm.gws == q {
 		q.vm.gws = nil
 	}

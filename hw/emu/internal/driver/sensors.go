@@ -134,11 +134,10 @@ func (m *Machine) DeviceFiles(index int) map[string][]byte {
 	table.Set("average_gfxclk_frequency", megahertz)
 	table.Set("current_gfxclk", slices.Repeat([]uint64{megahertz}, min(d.XCCs, len(table.Values("current_gfxclk"))))...)
 	table.Set("current_uclk", uint64(d.MemoryMHz))
+	table.Set("average_uclk_frequency", uint64(d.MemoryMHz))
 	table.Set("throttle_status", 0)
-	link := HostLinkOf(m.config.Topology, d.GPU)
-	table.Set("pcie_link_width", uint64(link.Lanes))
-	table.Set("pcie_replay_count_acc", 0)
-	m.describeXGMI(d, table)
+	m.describePCIe(d, table, files)
+	m.describeXGMI(d, table, files)
 
 	hwmon := fmt.Sprintf("hwmon/hwmon%d/", index)
 	files["gpu_metrics"], files[hwmon+"name"], files["product_name"] = table.Bytes(), []byte("amdgpu\n"), []byte(d.Name+"\n")
@@ -154,27 +153,15 @@ func (m *Machine) DeviceFiles(index int) map[string][]byte {
 	put(hwmon+"power1_cap", 1000*cus*peakMilliwattsPerCU)
 	put(hwmon+"freq1_input", 1e6*megahertz)
 	put("gpu_busy_percent", busy)
-	put("pcie_replay_count", 0)
 	put("mem_info_vram_total", d.VRAMBytes)
 	put("mem_info_vram_used", d.vramUsed)
+	put("mem_info_vis_vram_total", d.VRAMBytes)
+	put("mem_info_vis_vram_used", d.vramUsed)
+	put("mem_info_gtt_total", m.SystemBytes())
 	put("mem_info_gtt_used", m.gttUsed)
 	if d.SRAMECC || d.uncorrectable > 0 {
 		files["ras/features"] = []byte("feature mask: 0x1\n") // of the memory controller
 		files["ras/umc_err_count"] = fmt.Appendf(nil, sysfs.ErrorCountFormat, d.uncorrectable, 0)
 	}
 	return files
-}
-
-// describeXGMI numbers a GPU's links in the order of its peers.
-func (m *Machine) describeXGMI(d *device, table *gpumetrics.Table) {
-	var read, wrote, up []uint64
-	for _, link := range m.config.Topology.Links {
-		if link.Kind == hw.XGMI && link.From == d.Node && len(up) < len(table.Values("xgmi_read_data_acc")) {
-			read = append(read, d.xgmiRead[link.To]/gpumetrics.XGMIBytesPerUnit)
-			wrote, up = append(wrote, d.xgmiWrote[link.To]/gpumetrics.XGMIBytesPerUnit), append(up, 1)
-		}
-	}
-	table.Set("xgmi_read_data_acc", read...)
-	table.Set("xgmi_write_data_acc", wrote...)
-	table.Set("xgmi_link_status", up...)
 }

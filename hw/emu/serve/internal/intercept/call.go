@@ -145,12 +145,15 @@ func (c *Call) Link(fd int) string {
 type FileID struct{ Device, Inode uint64 }
 
 // File identifies the file behind one of the caller's descriptors.
-func (c *Call) File(fd int) (FileID, error) {
+func (c *Call) File(fd int) (FileID, error) { return FileOf(c.Thread, fd) }
+
+// FileOf is [Call.File] for any thread.
+func FileOf(thread, fd int) (FileID, error) {
 	if fd < 0 {
 		return FileID{}, unix.EBADF
 	}
 	var stat unix.Stat_t
-	err := unix.Stat(c.Link(fd), &stat)
+	err := unix.Stat(fmt.Sprintf("/proc/%d/fd/%d", thread, fd), &stat)
 	return FileID{stat.Dev, stat.Ino}, err
 }
 
@@ -167,10 +170,10 @@ func (c *Call) Position(fd int) (offset int64, flags int, err error) {
 	return int64(info.number("pos", 10)), int(info.number("flags", 8)), err
 }
 
-// LockedByte is where the lock starts that belongs to the opening behind one of the caller's descriptors. It tells
-// apart the openings of one file. It is zero if there is none.
-func (c *Call) LockedByte(fd int) uint64 {
-	info, _ := c.proc("fdinfo/" + strconv.Itoa(fd)) // empty for a bad descriptor
+// LockedByte is where the lock starts that belongs to the opening behind a thread's descriptor. It tells apart the
+// openings of one file. It is zero if there is none.
+func LockedByte(thread, fd int) uint64 {
+	info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", thread, fd)) // empty for a bad descriptor
 	for line := range strings.Lines(string(info)) {
 		if words := strings.Fields(line); len(words) > 2 && words[0] == "lock:" && words[2] == "OFDLCK" {
 			start, _ := strconv.ParseUint(words[len(words)-2], 10, 64) // zero if it is none
@@ -190,6 +193,12 @@ func (c *Call) User() (int, error) {
 	var real, effective, saved, files int
 	_, err = fmt.Sscan(rest, &real, &effective, &saved, &files)
 	return files, err
+}
+
+// Capable reports whether the caller has a capability, such as CAP_PERFMON.
+func (c *Call) Capable(capability int) bool {
+	status, _ := c.proc("status") // empty for one that is gone
+	return status.number("CapEff", 16)>>capability&1 != 0
 }
 
 // response is struct seccomp_notif_resp.

@@ -37,6 +37,8 @@ const (
 	Watching                  // whether, by Data, looks at the signal at Addr will be told. It fails if the server has no use for them
 	Seen                      // the value Data in the signal at Addr
 	Awaiting                  // the signal at Addr, by a handler
+	Target                    // asks for the name of the instruction set of the GPU with the index Addr, in Size bytes at Data
+	Unknown                   // to ROCr is that instruction set
 )
 
 // A Note is the argument of a [Request].

@@ -31,6 +31,7 @@ AT(CORE_TABLE, HsaApiTable, core_);
 AT(EXTENSION_TABLE, HsaApiTable, amd_ext_);
 AT(GET_EXTENSION, CoreApiTable, hsa_system_get_major_extension_table_fn);
 AT(FREEZE, CoreApiTable, hsa_executable_freeze_fn);
+AT(ISA_FROM_NAME, CoreApiTable, hsa_isa_from_name_fn);
 AT(WAIT_RELAXED, CoreApiTable, hsa_signal_wait_relaxed_fn);
 AT(WAIT_ACQUIRE, CoreApiTable, hsa_signal_wait_scacquire_fn);
 AT(SIGNAL_CREATE, CoreApiTable, hsa_signal_create_fn);

@@ -33,13 +33,23 @@ func createFile(name string) (int, error) {
 	return unix.MemfdCreate(namePrefix+name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 }
 
+// pathOfLink gives the path behind a link in /proc/PID/fd, and whether it is in the view.
+func pathOfLink(link string) (name string, ours bool) {
+	if name, ours = strings.CutPrefix(link, "/memfd:"+namePrefix); ours {
+		name = strings.TrimSuffix(name, " (deleted)")
+	}
+	return name, ours
+}
+
 // Answer answers any call but an Ioctl, Mmap or Position. The exception is one that opens a device: that is returned, and the
 // call still waits.
 func (v *View) Answer(call *intercept.Call) *Device {
 	n, err := v.find(call)
 	switch {
 	case n == nil && err == nil:
-		call.Continue()
+		if call.Op != intercept.ReadDir || !v.startDeviceList(call) {
+			call.Continue()
+		}
 		return nil
 	case err != nil:
 	case call.Op == intercept.Open:
@@ -73,11 +83,8 @@ func (v *View) find(call *intercept.Call) (*node, error) {
 		if call.FD == unix.AT_FDCWD && !mayEnter(name) {
 			return nil, nil
 		}
-		folder, _ := os.Readlink(call.Link(call.FD)) // empty for a bad descriptor
-		folder, ours := strings.CutPrefix(folder, "/memfd:"+namePrefix)
-		if ours {
-			folder = strings.TrimSuffix(folder, " (deleted)")
-		}
+		link, _ := os.Readlink(call.Link(call.FD)) // empty for a bad descriptor
+		folder, ours := pathOfLink(link)
 		switch {
 		case ours && name == "":
 			return v.nodes[folder], nil
@@ -87,7 +94,7 @@ func (v *View) find(call *intercept.Call) (*node, error) {
 		name = folder + "/" + name
 	}
 	if !mayEnter(name) {
-		return nil, nil
+		return v.descriptorNode(call, name), nil
 	}
 	switch call.Op {
 	case intercept.Open:

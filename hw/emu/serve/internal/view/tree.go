@@ -40,7 +40,13 @@ func (n *node) contents() []byte {
 
 // A View is the files of one machine.
 type View struct {
-	nodes map[string]*node
+	nodes  map[string]*node
+	inodes uint64  // given out so far
+	onBus  []*node // what the view adds to the host's list of PCI devices
+
+	// See ShowProcesses. They may be nil.
+	processFiles func() map[string]string
+	describe     func(pid, fd int) []byte
 }
 
 // busPath is where the GPUs' PCI devices are. Only a view has it.
@@ -74,15 +80,20 @@ func New(topology *hw.Topology) *View {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		v.file(path.Join(kfd.TopologyPath, name), string(files[name]))
 	}
+	for node := range len(topology.CPUs) + len(topology.GPUs) {
+		v.folder(fmt.Sprintf("%s/nodes/%d/p2p_links", kfd.TopologyPath, node)) // amd-smi finds no peers without it
+	}
+	v.folder(processesPath)
 	for i := range topology.GPUs {
 		v.addGPU(&topology.GPUs[i], uint32(i))
+		v.addToBus(&topology.GPUs[i])
+		v.addHive(&topology.GPUs[i], topology.GPUs)
 	}
 	return v
 }
 
 func (v *View) addGPU(gpu *hw.GPU, index uint32) {
-	pci := gpu.PCI
-	slot := fmt.Sprintf("%04x:%02x:%02x.%d", pci.Domain, pci.Location>>8, pci.Location>>3&0x1f, pci.Location&7)
+	pci, slot := gpu.PCI, Slot(gpu.PCI)
 	device := path.Join(busPath, slot)
 	for _, attribute := range [][2]string{
 		{"vendor", fmt.Sprintf("%#04x\n", pci.Vendor)},
@@ -140,7 +151,8 @@ func (v *View) add(n *node) {
 	if v.nodes[n.path] != nil {
 		return // partitions share a PCI device
 	}
-	n.inode = uint64(len(v.nodes) + 1)
+	v.inodes++
+	n.inode = v.inodes
 	v.nodes[n.path] = n
 	if parent := v.nodes[path.Dir(n.path)]; parent != nil {
 		parent.children = append(parent.children, n)
@@ -167,7 +179,8 @@ func (v *View) link(name, target string) {
 
 // mayEnter is a quick test that every path into the view passes.
 func mayEnter(name string) bool {
-	return slices.ContainsFunc([]string{"kfd", "dri", "drm", "amdgpu", "modules", "pumice", "226:"},
+	mayBeSlot := strings.Count(name, ":") >= 2
+	return mayBeSlot || slices.ContainsFunc([]string{"kfd", "dri", "drm", "amdgpu", "modules", "pumice", "226:"},
 		func(part string) bool { return strings.Contains(name, part) })
 }
 
@@ -179,7 +192,9 @@ func (v *View) resolve(name string, followLast bool) (*node, error) {
 		if parent != nil && !parent.is(unix.S_IFDIR) {
 			return nil, unix.ENOTDIR
 		}
-		at = path.Join(at, parts[0])
+		if at = path.Join(at, parts[0]); at == processesPath {
+			v.refreshProcesses()
+		}
 		switch n := v.nodes[at]; {
 		case n == nil && parent != nil && parts[0] != "..":
 			return nil, unix.ENOENT

@@ -75,6 +75,7 @@ func TestOrdinaryPrograms(t *testing.T) {
 		"cat /sys/class/drm/*1/device/hwmon/* /sys/class/drm/*9/device/hwmon/*": "2\n3",
 		"realpath /sys/class/drm/card0/device":                                  "/sys/devices/pumice/0000:01:00.0",
 		"find /sys/module/amdgpu -type d":                                       "/sys/module/amdgpu\n/sys/module/amdgpu/parameters\n/sys/module/amdgpu/holders",
+		"readlink /proc/self/fd/3 3</sys/class/kfd/kfd/topology/generation_id":  "/sys/devices/virtual/kfd/kfd/topology/generation_id",
 		"test -c /dev/kfd -a -w /dev/kfd -a ! -x /dev/kfd && echo yes":          "yes",
 		"cat /dev/dri/renderD130 /dev/kfd/x 2>&1 | cut -d: -f3":                 "No such file or directory\n Not a directory",
 		"(echo >/sys/module/amdgpu/refcnt) 2>&1 | grep -c denied":               "1",

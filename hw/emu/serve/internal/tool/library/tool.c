@@ -12,6 +12,7 @@ enum {
   EXTENSION_TABLE = 3,
   GET_EXTENSION = 100, // in CoreApiTable
   FREEZE = 88,
+  ISA_FROM_NAME = 75,
   SIGNAL_CREATE = 39,
   SIGNAL_DESTROY = 40,
   LOAD_RELAXED = 41,
@@ -36,7 +37,7 @@ enum {
   INFO_LOAD_BASE = 9,
 };
 
-enum { ALLOCATED = 1, FREED, LOADED, STARTED, WATCHING, SEEN, AWAITING };
+enum { ALLOCATED = 1, FREED, LOADED, STARTED, WATCHING, SEEN, AWAITING, TARGET, UNKNOWN };
 
 // tell makes the ioctl that the server answers. It needs no descriptor.
 static long tell(word kind, word addr, word size, word data) {
@@ -164,6 +165,14 @@ static long wait_acquire(word signal, int condition, long value, word timeout, i
   return seen(signal, next_wait_acquire(signal, condition, value, timeout, WAIT_BLOCKED));
 }
 
+// ROCr passes over a GPU whose instruction set it does not know, and mostly says nothing.
+static void check_targets(status (*isa_from_name)(const char *name, word *isa)) {
+  char name[64];
+  word isa;
+  for (word gpu = 0; tell(TARGET, gpu, sizeof name, (word)name) == 0; gpu++)
+    if (isa_from_name(name, &isa) != 0) tell(UNKNOWN, gpu, 0, 0);
+}
+
 static void *replace(void **slot, void *function) {
   void *previous = *slot;
   *slot = function;
@@ -175,6 +184,7 @@ __attribute__((visibility("default"))) _Bool OnLoad(void ***tables) {
   next_wait_relaxed = replace(&core[WAIT_RELAXED], wait_relaxed);
   next_wait_acquire = replace(&core[WAIT_ACQUIRE], wait_acquire);
   if (tell(STARTED, 0, 0, 0) != 0) return 1; // there is no server
+  check_targets(core[ISA_FROM_NAME]);
   get_extension = core[GET_EXTENSION];
   next_freeze = replace(&core[FREEZE], freeze);
   if (tell(ALLOCATED, 0, 0, 0) != 0) return 1; // it wants only code objects
