@@ -12,7 +12,7 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// Lanes access memory in ascending order, and an instruction stops at the first that faults. Registers are
+// Lanes store in ascending order, and an instruction stops at the first that faults. Registers are
 // written last, so a load that faults leaves them alone.
 
 // addresses says where the lanes of a vector memory instruction go.
@@ -223,7 +223,7 @@ func (t *transfer) read(dst []uint32, size int, lanes uint64) *hw.Fault {
 func (t *transfer) readLanes(dst []uint32, size int, lanes uint64) *hw.Fault {
 	count := t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Read)
-	if size == 4 && near.gather(dst[:count], addr, lanes) {
+	if size == 4 && near.gather(dst[:count], addr, lanes) || size > 4 && near.gatherWide(dst, count, addr, size, lanes) {
 		return nil
 	}
 	for ; lanes != 0; lanes &= lanes - 1 {

@@ -72,6 +72,21 @@ func (v window) gather(row []uint32, addr *[alu.MaxLanes]uint64, lanes uint64) b
 	return true
 }
 
+// gatherWide is gather for several dwords, into rows of count lanes. It goes from the last lane down, as stores go up:
+// RCCL's LL128 protocol takes a flag in the last of four lanes to vouch for all of them.
+func (v window) gatherWide(dst []uint32, count int, addr *[alu.MaxLanes]uint64, size int, lanes uint64) bool {
+	for lanes != 0 {
+		lane := (bits.Len64(lanes) - 1) % alu.MaxLanes
+		p := v.span(addr[lane], size)
+		if p == nil {
+			return false
+		}
+		unpackDwords(dst[lane:], count, p)
+		lanes &^= 1 << lane
+	}
+	return true
+}
+
 // scatter writes a dword for each lane from 0 on, as long as they are active and in the window. It returns the rest.
 func (v window) scatter(src []uint32, addr *[alu.MaxLanes]uint64, lanes uint64) uint64 {
 	if len(v.data) < 4 {

@@ -2,36 +2,40 @@ package interp
 
 import "encoding/binary"
 
-// Programs pass a datum and its flag in one aligned 8 bytes, as RCCL's low-latency protocol does, and the reader may
-// be on another host thread. So a wide access goes 8 bytes at a time, each in one host instruction.
+// Programs pass a datum and its flag in one access, and the reader may be on another host thread. RCCL's LL protocol
+// has both in 8 bytes, and rocPRIM's scan in 16. So those sizes move in one host instruction.
 
-// unpackDwords puts the dwords of p in dst, a stride apart.
-func unpackDwords(dst []uint32, stride int, p []byte) {
-	at := 0
-	for ; len(p) >= 8; at, p = at+2*stride, p[8:] {
-		pair := binary.LittleEndian.Uint64(p)
-		dst[at], dst[at+stride] = uint32(pair), uint32(pair>>32)
+// move16 is one vector load and one store. Inlined, it would be split to suit its caller.
+//
+//go:noinline
+func move16(dst, src *[16]byte) { *dst = *src }
+
+// copyUntorn is like copy, which moves 12 or 16 bytes as two eights.
+func copyUntorn(dst, src []byte) {
+	for ; len(dst) >= 16 && len(src) >= 16; dst, src = dst[16:], src[16:] {
+		move16((*[16]byte)(dst), (*[16]byte)(src))
 	}
-	if len(p) == 4 {
-		dst[at] = binary.LittleEndian.Uint32(p)
+	if len(dst) >= 8 && len(src) >= 8 {
+		binary.LittleEndian.PutUint64(dst, binary.LittleEndian.Uint64(src))
+		dst, src = dst[8:], src[8:]
+	}
+	copy(dst, src)
+}
+
+// unpackDwords puts the two to four dwords of p in dst, a stride apart.
+func unpackDwords(dst []uint32, stride int, p []byte) {
+	var whole [16]byte
+	copyUntorn(whole[:], p)
+	for d := range len(p) / 4 {
+		dst[d*stride] = binary.LittleEndian.Uint32(whole[4*d:])
 	}
 }
 
 // packDwords is the reverse of unpackDwords.
 func packDwords(p []byte, src []uint32, stride int) {
-	at := 0
-	for ; len(p) >= 8; at, p = at+2*stride, p[8:] {
-		binary.LittleEndian.PutUint64(p, uint64(src[at])|uint64(src[at+stride])<<32)
+	var whole [16]byte
+	for d := range len(p) / 4 {
+		binary.LittleEndian.PutUint32(whole[4*d:], src[d*stride])
 	}
-	if len(p) == 4 {
-		binary.LittleEndian.PutUint32(p, src[at])
-	}
-}
-
-// copyUntorn is like copy, which may move 12 bytes as two overlapping eights.
-func copyUntorn(dst, src []byte) {
-	for ; len(dst) >= 8 && len(src) >= 8; dst, src = dst[8:], src[8:] {
-		binary.LittleEndian.PutUint64(dst, binary.LittleEndian.Uint64(src))
-	}
-	copy(dst, src)
+	copyUntorn(p, whole[:])
 }

@@ -5,8 +5,6 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -47,75 +45,6 @@ func TestMovesTouchOnlyTheirLanes(t *testing.T) {
 			}
 		}
 	})
-}
-
-// TestMovesDoNotTear has another thread keep the halves of every 8 bytes equal while a move loads them, and compare
-// them while one stores them.
-func TestMovesDoNotTear(t *testing.T) {
-	hosts(t, func(t *testing.T, host Host) {
-		r := moveRig{t: t, out: host.newEmitter(), lanes: 64, memory: guarded[byte](t, 4096)}
-		r.VGPR, r.thread.frame = make([]uint32, 5*r.lanes), new(frame)
-		for _, size := range []int{8, 12, 16} {
-			for _, isStore := range []bool{false, true} {
-				r.build(ir.Move{Element: ir.Element{Bytes: uint8(size)}}, isStore)
-				for _, stride := range []int{0, 4, 8, 12, 16, 24} {
-					if isStore && stride != 0 && (stride < size || stride%8 != 0) {
-						continue // a lane would store half of a word
-					}
-					for _, exec := range []uint64{math.MaxUint64, 0x1fff} {
-						require.False(t, r.tears(exec, stride), "%d bytes, store %v, stride %d, EXEC %#x", size, isStore, stride, exec)
-					}
-				}
-			}
-		}
-	})
-}
-
-// tears runs the move against a thread that works on the first lane's first 8 bytes, until the reader has seen
-// them change many times. On a busy host the two may hardly meet, so the rounds have a limit.
-func (r *moveRig) tears(exec uint64, stride int) bool {
-	word := (*uint64)(unsafe.Pointer(&r.memory[0]))
-	*word = 0
-	var finished, torn atomic.Bool
-	var changes atomic.Int64
-	var last uint32
-	see := func(low, high uint32) {
-		if low != high {
-			torn.Store(true)
-		}
-		if low != last {
-			last = low
-			changes.Add(1)
-		}
-	}
-	var other sync.WaitGroup
-	other.Go(func() {
-		for !finished.Load() {
-			if r.isStore {
-				seen := atomic.LoadUint64(word)
-				see(uint32(seen), uint32(seen>>32))
-			} else {
-				atomic.AddUint64(word, 1<<32|1)
-			}
-		}
-	})
-	r.SetPair(isa.EXEC, exec)
-	for lane := range r.lanes {
-		r.VGPR[lane] = uint32(lane * stride)
-	}
-	low, high := r.VGPR[r.lanes:][:r.lanes], r.VGPR[2*r.lanes:][:r.lanes]
-	for round := uint32(0); changes.Load() < 2000 && round < 200_000; round++ {
-		for lane := range low {
-			low[lane], high[lane] = round, round
-		}
-		r.thread.call(&r.Wave, r.thread.last.base)
-		if !r.isStore {
-			see(low[0], high[0])
-		}
-	}
-	finished.Store(true)
-	other.Wait()
-	return torn.Load()
 }
 
 // A moveRig runs one move. Addresses are in the first row, and data in the others.

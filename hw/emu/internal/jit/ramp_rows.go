@@ -166,10 +166,12 @@ func (l *lowerer) leaveIf(failures ...*ir.Expr) {
 	}
 }
 
-// isUniformLoad reports whether every lane loads the same, which then need be loaded only once.
+// isUniformLoad reports whether every lane loads the same, which then need be loaded only once. Scalar code would
+// tear 16 bytes, which matters outside LDS.
 func (l *lowerer) isUniformLoad() bool {
 	address, isRamp := l.rampAddress()
-	return isRamp && address.isUniform() && l.in.Op == isa.Load && l.in.Dst.Sel == isa.Dword
+	return isRamp && address.isUniform() && l.in.Op == isa.Load && l.in.Dst.Sel == isa.Dword &&
+		(l.in.Mem.Bytes < 16 || l.in.Mem.Space == isa.LDS)
 }
 
 // loadLeads is the move of a uniform load. It reads each pair of dwords at once, so that they are not torn.

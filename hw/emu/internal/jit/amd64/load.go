@@ -112,8 +112,8 @@ func widening(element ir.Element) *instruction {
 	}
 }
 
-// fetch loads a slice whose lanes are a stride apart. Like every move, it takes each pair of a lane's dwords from one
-// host instruction, so that another thread cannot tear them.
+// fetch loads a slice whose lanes are a stride apart. Like every move, it takes a lane's element in one host
+// instruction, so that another thread cannot tear it.
 func (e *emitter) fetch(element ir.Element, from operand, stride int32) {
 	switch {
 	case stride == 0 && element.Bytes < 4:
@@ -123,10 +123,8 @@ func (e *emitter) fetch(element ir.Element, from operand, stride int32) {
 		e.broadcast(element, ymm, vData, from)
 	case stride == int32(element.Bytes) && element.Bytes <= 4:
 		e.op2(widening(element), ymm, vData, from)
-	case stride == 4 && element.Bytes > 4:
-		for row := int32(0); row < rowsOf(element); row += 2 {
-			e.fetchOverlapping(vData+reg(row), from.plus(4*row))
-		}
+	case stride == 4 && element.Bytes == 8:
+		e.fetchOverlapping(vData, from)
 	case stride <= 4 && element.Bytes <= 4:
 		e.fetchNear(element, from, stride)
 	case stride == 8 && element.Bytes == 4: // every other dword, without reading past the last
@@ -152,11 +150,10 @@ func (e *emitter) broadcast(element ir.Element, w width, dst reg, from operand) 
 		e.op2(&vpbroadcastd, w, dst, from)
 		return
 	}
-	for row := int32(0); row < rowsOf(element); row += 2 {
-		low := dst + reg(row)
-		e.op2(&vpbroadcastq, w, low, from.plus(4*row))
-		e.op2(&vpshufd, w, low+1, low.direct(), 0x55)
-		e.op2(&vpshufd, w, low, low.direct(), 0x00)
+	e.op2([...]*instruction{8: &vpbroadcastq, 16: &vmovdqu}[element.Bytes], xmm, vWork, from)
+	for row := range rowsOf(element) {
+		e.op2(&vpshufd, xmm, vWork+1, vWork.direct(), byte(row))
+		e.op2(&vpbroadcastd, w, dst+reg(row), (vWork + 1).direct())
 	}
 }
 
@@ -229,7 +226,8 @@ func (e *emitter) gather(element ir.Element, lane func(int32) operand) {
 		}
 		e.unzip()
 	default:
-		for i := range int32(4) {
+		// Downwards, as stores go up: RCCL's LL128 protocol takes a flag in the last of four lanes to vouch for all of them.
+		for i := int32(3); i >= 0; i-- {
 			e.op2(&vmovdqu, xmm, vData+reg(i), lane(i))
 			e.op3(&vinserti128, ymm, vData+reg(i), vData+reg(i), lane(i+4), 1)
 		}

@@ -129,7 +129,7 @@ func (m mover512) joinSlices(element ir.Element, fetch func(firstLane int32)) {
 func (m mover512) fetch(element ir.Element, from operand, stride int32) {
 	bytes := int32(element.Bytes)
 	inDwords := bytes >= 4 && stride%4 == 0
-	fits := func(lanes int32) bool { return (lanes-1)*max(stride, -stride)+bytes <= 2*int32(zmm) }
+	fits := func(lanes int32) bool { return coverOf(element, stride, lanes).isWhole(lanes) }
 	switch {
 	case stride == 0 && bytes < 4:
 		m.load(r10, from, element.Bytes, element.Signed)
@@ -170,13 +170,23 @@ func coverOf(element ir.Element, stride, lanes int32) cover {
 	return cover{first: min(farthest, 0), last: max(farthest, 0) + bytes - int32(zmm), stride: stride, bytes: bytes}
 }
 
-// dword finds one of a lane's dwords among the 32 of the cover. Both of a pair come from the same vector.
+// dword finds one of a lane's dwords among the 32 of the cover. All of a lane's come from the same vector.
 func (c cover) dword(lane, row int32) int32 {
-	at, pair := lane*c.stride+4*row, lane*c.stride+8*(row/2)
-	if pair+min(c.bytes, 8) <= c.first+int32(zmm) {
-		return (at - c.first) / 4
+	start := lane * c.stride
+	if start+c.bytes <= c.first+int32(zmm) {
+		return (start-c.first)/4 + row
 	}
-	return vectorLanes + (at-c.last)/4
+	return vectorLanes + (start-c.last)/4 + row
+}
+
+// isWhole reports whether each lane's element lies within one of the vectors.
+func (c cover) isWhole(lanes int32) bool {
+	for lane := range lanes {
+		if start := lane * c.stride; start+c.bytes > c.first+int32(zmm) && start < c.last {
+			return false
+		}
+	}
+	return true
 }
 
 // pick makes rows of the dwords in the first two work registers. Each lane's element starts at the one given.

@@ -35,19 +35,19 @@ func (e *emitter) storeListed(element ir.Element, scattered ir.Label) {
 func (e *emitter) storeLanes(element ir.Element, offset func()) {
 	e.activeLaneLoop(func() {
 		offset()
+		to := baseReg.indexed(rax, 1, 0)
 		dword := func(row int32) operand { return dataReg.indexed(rcx, 4, row*e.rowBytes()) }
-		for row := int32(0); row < rowsOf(element); row += 2 {
-			to := baseReg.indexed(rax, 1, 4*row)
-			if row+1 == rowsOf(element) {
-				e.load(r10, dword(row), 4, false)
-				e.store(to, r10, min(element.Bytes, 4))
-				break
-			}
-			e.op2(&vmovd, xmm, vData, dword(row))
-			e.op2(&vmovd, xmm, vWork, dword(row+1))
-			e.op3(&vpunpckldq, xmm, vData, vData, vWork.direct())
-			e.op2(&vmovqStore, xmm, vData, to)
+		if element.Bytes <= 4 {
+			e.load(r10, dword(0), 4, false)
+			e.store(to, r10, element.Bytes)
+			return
 		}
+		e.op2(&vmovd, xmm, vData, dword(0))
+		for row := int32(1); row < rowsOf(element); row++ {
+			e.op2(&vpbroadcastd, xmm, vWork, dword(row))
+			e.op3(&vpblendd, xmm, vData, vData, vWork.direct(), 1<<row)
+		}
+		e.putWide(element, vData, to)
 	})
 	e.ret()
 }
@@ -118,13 +118,18 @@ func (e *emitter) scatter(element ir.Element, at int32, lane func(int32) operand
 		if i >= 4 {
 			e.op2(&vextracti128, ymm, v, v.direct(), 1)
 		}
-		if element.Bytes == 16 {
-			e.op2(&vmovdquStore, xmm, v, to)
-			continue
-		}
-		e.op2(&vmovqStore, xmm, v, to)
-		if element.Bytes == 12 {
-			e.op2(&vpextrd, xmm, v, to.plus(8), 2)
-		}
+		e.putWide(element, v, to)
+	}
+}
+
+// putWide stores one lane's element of 8 bytes or more, from the low end of a register.
+func (e *emitter) putWide(element ir.Element, v reg, to operand) {
+	if element.Bytes == 16 {
+		e.op2(&vmovdquStore, xmm, v, to)
+		return
+	}
+	e.op2(&vmovqStore, xmm, v, to)
+	if element.Bytes == 12 {
+		e.op2(&vpextrd, xmm, v, to.plus(8), 2)
 	}
 }
