@@ -20,19 +20,24 @@ func TestFormsOfAnInstruction(t *testing.T) {
 		"s_getreg_b32 s0, hwreg(HW_REG_MODE, 0, 4)":              "|hwreg(HW_REG_MODE, 0, 4)",
 		"s_waitcnt vmcnt(3)":                                     "",
 	} {
-		forms := parse(line).forms
+		forms := formsOf(line)
 		assert.Equal(t, want, strings.NewReplacer(forms[0]+" ", "", forms[0], "").Replace(strings.Join(forms, "|")), line)
 	}
-	assert.Equal(t, []string{"v_dual_mov_b32", "v_dual_add_f32"}, parse("v_dual_mov_b32 v0, v1 :: v_dual_add_f32 v1, v2, v3").forms)
+	assert.Equal(t, []string{"v_dual_mov_b32", "v_dual_add_f32"}, formsOf("v_dual_mov_b32 v0, v1 :: v_dual_add_f32 v1, v2, v3"))
+}
+
+func TestSkeletonKeepsWhatMakesAForm(t *testing.T) {
+	line := "v_mfma_f32_32x32x8_f16 a[0:15], -|v12|, s3, 0x3f80 offset:-16 offset1:7 op_sel:[1,0] abid:2"
+	assert.Equal(t, "v_mfma_f32_32x32x8_f16 a, -|v|, s, 0x offset: offset1: op_sel:[1,0] abid:2", string(skeletonOf(line, nil)))
 }
 
 func TestDescriptorIsTheLastConstant(t *testing.T) {
 	var known constants
-	load := parse("buffer_load_dword v1, off, s[4:7], s8")
-	known.step(parse("s_mov_b32 s7, 0x20000"))
-	known.step(parse("s_cmp_eq_u32 s7, 0"))
+	load := scalarUseOf("buffer_load_dword v1, off, s[4:7], s8")
+	known.step(scalarUseOf("s_mov_b32 s7, 0x20000"))
+	known.step(scalarUseOf("s_cmp_eq_u32 s7, 0"))
 	assert.Equal(t, "0x00020000", known.step(load))
-	known.step(parse("s_load_dwordx4 s[4:7], s[0:1], 0x0"))
+	known.step(scalarUseOf("s_load_dwordx4 s[4:7], s[0:1], 0x0"))
 	assert.Empty(t, known.step(load))
 }
 
@@ -58,5 +63,9 @@ func TestOnlyExecutedFormsAreJudged(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add("buffer_load_dword v1, -|v0|, s[124:127], sext(s3) offen :: s_mov_b32 s127, -1")
-	f.Fuzz(func(_ *testing.T, line string) { new(constants).step(parse(line)) })
+	f.Fuzz(func(_ *testing.T, line string) {
+		formsOf(line)
+		skeletonOf(line, nil)
+		new(constants).step(scalarUseOf(line))
+	})
 }

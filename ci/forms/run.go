@@ -66,11 +66,11 @@ func parseRun(args []string) (config emu.Config, program []string, err error) {
 
 // executed gathers forms from dispatches.
 type executed struct {
-	forms  map[form]bool
-	parsed map[string]*instruction
+	forms map[form]bool
+	seen  map[form]bool // whole lines
 }
 
-func newExecuted() *executed { return &executed{map[form]bool{}, map[string]*instruction{}} }
+func newExecuted() *executed { return &executed{map[form]bool{}, map[form]bool{}} }
 
 // add leaves out vector instructions that never had an active lane.
 func (e *executed) add(d *counters.Dispatch) {
@@ -78,20 +78,18 @@ func (e *executed) add(d *counters.Dispatch) {
 	var known constants
 	for i := range d.Sites {
 		site := &d.Sites[i]
-		in := e.parsed[site.Instruction]
-		if in == nil {
-			in = parse(site.Instruction)
-			e.parsed[site.Instruction] = in
-		}
-		descriptor := known.step(in)
+		lastWord := known.step(scalarUseOf(site.Instruction))
 		if site.Counts[counters.TotalLanes] > 0 && site.Counts[counters.ActiveLanes] == 0 {
 			continue
 		}
-		for _, text := range in.forms {
-			e.forms[form{family, text}] = true
+		if lastWord != "" {
+			e.forms[form{family, descriptorForm(lastWord)}] = true
 		}
-		if descriptor != "" {
-			e.forms[form{family, descriptorForm(descriptor)}] = true
+		if line := (form{family, site.Instruction}); !e.seen[line] {
+			e.seen[line] = true
+			for _, text := range formsOf(site.Instruction) {
+				e.forms[form{family, text}] = true
+			}
 		}
 	}
 }

@@ -23,7 +23,7 @@ func listUnjudged(out io.Writer, folder string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	s := shipped{examples: map[form]string{}}
+	s := shipped{examples: map[form]string{}, skeletons: map[isa.Gen]map[string]bool{}, recent: new([1 << recentBits]decoded)}
 	for _, path := range paths {
 		if err := s.addFile(path); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
@@ -62,24 +62,21 @@ func readJudged(folder string) (map[string]bool, error) {
 // shipped gathers forms from code objects, each with the first place where it was seen.
 type shipped struct {
 	examples map[form]string
-	// Libraries repeat a few encodings very often, so each is decoded once.
-	decoded map[decodedKey]decoded
+	// Libraries have a billion instructions, with few encodings and fewer skeletons. Each is looked at once.
+	recent    *[1 << recentBits]decoded
+	skeletons map[isa.Gen]map[string]bool
+	room      []byte
 }
 
-// A decodedKey has the words of an instruction, up to two. The rest are literals, or an image's addresses.
-type decodedKey struct {
-	words uint64
-	gen   isa.Gen
-	lanes uint8
-}
+const recentBits = 20
 
+// A decoded is what is kept of an instruction. Words after the second are literals, or an image's addresses.
 type decoded struct {
-	*instruction
-	size int
+	words       uint64
+	gen         isa.Gen
+	lanes, size uint8
+	use         scalarUse
 }
-
-// maxDecoded bounds the memory that decoded takes.
-const maxDecoded = 2 << 20
 
 func (s *shipped) addFile(path string) error {
 	data, err := os.ReadFile(path)
@@ -120,50 +117,53 @@ func (s *shipped) addObject(object *codeobject.Object, target *isa.Target, name 
 		var lastDescriptor string
 		for code := section.Code; len(code) >= 4; {
 			d := s.decode(code, target, lanes, note)
-			if descriptor := known.step(d.instruction); descriptor != "" && descriptor != lastDescriptor {
+			if descriptor := known.step(d.use); descriptor != "" && descriptor != lastDescriptor {
 				note(descriptorForm(descriptor), "-")
 				lastDescriptor = descriptor
 			}
-			code = code[min(d.size, len(code)):]
+			code = code[min(int(d.size), len(code)):]
 		}
 	}
 	return nil
 }
 
-// decode notes the forms of an instruction that it has not seen before.
-func (s *shipped) decode(code []byte, target *isa.Target, lanes int, note func(text, example string)) decoded {
-	key := decodedKey{uint64(binary.LittleEndian.Uint32(code)), target.Gen, uint8(lanes)}
-	if d, ok := s.decoded[key]; ok && d.size == 4 {
-		return d
-	}
-	long := key
+// decode notes the forms of an instruction that it has not seen lately.
+func (s *shipped) decode(code []byte, target *isa.Target, lanes int, note func(text, example string)) *decoded {
+	short := uint64(binary.LittleEndian.Uint32(code))
+	long := short
 	if len(code) >= 8 {
-		long.words = binary.LittleEndian.Uint64(code)
+		long = binary.LittleEndian.Uint64(code)
 	}
-	if d, ok := s.decoded[long]; ok {
+	if short == 0 { // a linker's padding
+		return &decoded{size: 4}
+	}
+	slot := func(words uint64) *decoded { return &s.recent[words*0x9e3779b97f4a7c15>>(64-recentBits)] }
+	if d := slot(short); d.words == short && d.size == 4 && d.gen == target.Gen && int(d.lanes) == lanes {
 		return d
 	}
-	if s.decoded == nil || len(s.decoded) >= maxDecoded {
-		s.decoded = map[decodedKey]decoded{}
+	if d := slot(long); d.words == long && d.gen == target.Gen && int(d.lanes) == lanes {
+		return d
 	}
 	in, err := target.Decode(code, lanes)
-	if key.words == 0 { // a linker's padding
-		s.decoded[key] = decoded{new(instruction), 4}
-		return s.decoded[key]
-	}
 	if err != nil {
 		note("undecodable", err.Error())
-		return decoded{new(instruction), 4}
+		return &decoded{size: 4}
 	}
 	line := in.String()
-	d := decoded{parse(line), int(in.Size)}
-	for _, text := range d.forms {
-		note(text, line)
+	s.room = skeletonOf(line, s.room)
+	if s.skeletons[target.Gen] == nil {
+		s.skeletons[target.Gen] = map[string]bool{}
 	}
-	d.forms = nil
-	if d.size > 4 {
-		key = long
+	if seen := s.skeletons[target.Gen]; !seen[string(s.room)] {
+		seen[string(s.room)] = true
+		for _, text := range formsOf(line) {
+			note(text, line)
+		}
 	}
-	s.decoded[key] = d
+	if in.Size == 4 {
+		long = short
+	}
+	d := slot(long)
+	*d = decoded{long, target.Gen, uint8(lanes), in.Size, scalarUseOf(line)}
 	return d
 }
