@@ -111,7 +111,7 @@ func TestSeedsFindTheCorpus(t *testing.T) {
 }
 
 // Cards forgive this race, and shipped libraries have it.
-func TestPlainOrderLetsAllReadBeforeAFewReplace(t *testing.T) {
+func TestPlainOrderLetsAllReadBeforeAnyReplaces(t *testing.T) {
 	b := inKernel("replaced_after_reading", 1)
 	for _, gpu := range []string{"gfx942", "gfx1100"} {
 		for _, engine := range emu.Engines() {

@@ -49,7 +49,7 @@ TWINS(missing_second_barrier, 128) {
   data[ITEM] = tile[127 - ITEM];
 }
 
-// Every wave reads a value that a few work-items then replace, as in rocSOLVER's Cholesky and Jacobi kernels.
+// Every wave reads a value that one work-item, or every one, then replaces, as rocSOLVER's kernels do.
 TWINS(replaced_after_reading, 256) {
   SHARED uint pivot;
   if (ITEM == 0) pivot = 5;
@@ -58,8 +58,17 @@ TWINS(replaced_after_reading, 256) {
     uint next = work(pivot, 20);
     if (fixed) barrier();
     keepOrder();
-    if (ITEM - owner <= owner / 70) pivot = next;
-    data[ITEM] += next;
+    if (ITEM == owner) pivot = next;
+    barrier();
+    next = work(pivot, 20);
+    if (fixed) barrier();
+    keepOrder();
+    pivot = next;
+    barrier();
+    next += work(data[0], 20);
+    if (fixed) barrier();
+    keepOrder();
+    data[ITEM] = next;
   }
 }
 

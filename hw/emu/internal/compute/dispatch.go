@@ -36,9 +36,9 @@ type Dispatch struct {
 
 	groupBudget uint64
 	turnBudget  int64
-	// On a card, waves leave a barrier together. All can then read a value before a few work-items have worked out
-	// what replaces it, and rocSOLVER counts on that. So with seed 0, such a store after a barrier lets the other waves go first.
-	defersPartialStores bool
+	// On a card, waves leave a barrier together. All can then read a value before any has worked out what replaces it, and
+	// rocSOLVER counts on that. So with seed 0, a wave's first turn after a barrier ends before it stores where it has loaded.
+	defers wave.Memories
 
 	width          int    // how many workgroups the next round may run
 	running        int    // how many the current one does
@@ -73,7 +73,9 @@ func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
 			return nil, fault
 		}
 	}
-	d.defersPartialStores = g.pool.seed == 0 && d.waves > 1 && !l.NeverDefersStores
+	if g.pool.seed == 0 && d.waves > 1 && !l.NeverDefersStores {
+		d.defers = wave.Anywhere
+	}
 	if d.done = d.size == 0; !d.done {
 		g.startAfresh()
 		g.enqueue(d)

@@ -18,10 +18,11 @@ import (
 // missing, and to go on with the same schedule.
 type savedGroup struct {
 	*group
-	order int
-	waves int // that it started with
-	live  int
-	turns uint64
+	order     int
+	waves     int // that it started with
+	live      int
+	turns     uint64
+	deferring uint64 // the waves whose next turn is their first after a barrier
 }
 
 func (d *Dispatch) shape() cwsr.Shape {
@@ -94,7 +95,13 @@ func (g *group) forget(order int) {
 	if d.saved == nil {
 		d.saved = map[[3]uint32]savedGroup{}
 	}
-	d.saved[g.id] = savedGroup{group: g, order: order, waves: f.waves, live: f.live, turns: f.turns}
+	saved := savedGroup{group: g, order: order, waves: f.waves, live: f.live, turns: f.turns}
+	for i := range f.slots[:f.used] {
+		if s := &f.slots[i]; s.Defers != 0 {
+			saved.deferring |= 1 << s.Place.Index
+		}
+	}
+	d.saved[g.id] = saved
 	if g.unit != nil {
 		d.gpu.vacate(g.unit, &d.need)
 	}
@@ -176,7 +183,9 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 			Env: &d.env, LDS: f.lds, VGPR: to.VGPR, Observer: s.observer, Place: wave.Place{Index: uint8(state.Index), XCC: uint8(from.XCC)},
 			PC: state.PC, Mode: wave.Mode(state.Mode), ScratchBase: state.ScratchBase, SchedMode: state.SchedMode, Workgroup: f,
 			Arrival: wave.Arrival{Signals: uint32(state.BarrierSignals), Complete: state.BarrierComplete}, Ticket: wave.Ticket(state.Ticket),
-			DefersPartialStore: d.defersPartialStores, // it may have been saved as it left a barrier
+		}
+		if s.deferring>>state.Index&1 != 0 {
+			to.Defers = d.defers
 		}
 		copy(to.VGPR, view.VGPRs)
 		copy(to.SGPR[:isa.TTMP0], view.SGPRs)

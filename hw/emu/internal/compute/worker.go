@@ -100,7 +100,7 @@ func (wk *worker) pass(g *group) {
 // what lies between them counts.
 func (wk *worker) plainPass(g *group) {
 	f, budget, spent := g.frame, g.dispatch.turnBudget, int64(0)
-	released, defers := wave.Running, g.dispatch.defersPartialStores
+	released, defers := wave.Running, g.dispatch.defers
 	if f.arrived == f.live {
 		f.arrived, released = 0, wave.AtBarrier
 	}
@@ -117,9 +117,10 @@ func (wk *worker) plainPass(g *group) {
 			stop = wk.startBrood(g, s)
 		}
 		spent += budget - s.Budget
-		s.DefersPartialStore = stop == wave.AtBarrier && defers
+		s.Loaded, s.Defers = 0, 0
 		switch s.stop = stop; stop {
 		case wave.AtBarrier:
+			s.Defers = defers
 			f.arrived++
 		case wave.Ended:
 			f.live--
@@ -201,7 +202,7 @@ func (wk *worker) commit(g *group) {
 }
 
 func (wk *worker) settle(g *group, s *slot, stop wave.Stop) {
-	s.stop, s.DefersPartialStore = stop, stop == wave.AtBarrier && g.dispatch.defersPartialStores
+	s.stop, s.Loaded, s.Defers = stop, 0, 0
 	switch stop {
 	case wave.Running:
 	case wave.Yielded:
@@ -209,6 +210,7 @@ func (wk *worker) settle(g *group, s *slot, stop wave.Stop) {
 	case wave.Ended:
 		g.frame.live--
 	case wave.AtBarrier:
+		s.Defers = g.dispatch.defers
 		g.frame.arrived++
 	case wave.Ordered:
 		g.ordered = true

@@ -194,4 +194,3 @@ func (p *Process) raise(kind kfd.EventType, data kfd.EventData) {
 		}
 	}
 }
-

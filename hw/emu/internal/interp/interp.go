@@ -73,13 +73,8 @@ func (it *Interpreter) RunToJump(w *wave.Wave) wave.Stop {
 	return wave.Ordered
 }
 
-// IsDeferrable reports whether [wave.Wave.DefersPartialStore] can end a turn before an instruction.
-func IsDeferrable(in *isa.Inst) bool {
-	return in.Op == isa.Store && in.Unit != isa.ScalarMemory && in.Mem.Space != isa.Scratch && !IsOrdered(in)
-}
-
 func defers(w *wave.Wave, in *isa.Inst) bool {
-	return w.DefersPartialStore && in.Op == isa.Store && w.Exec() != 0 && w.Exec() != w.Env.AllLanes() && IsDeferrable(in)
+	return w.Loaded&w.Defers != 0 && w.Loaded&w.Defers&wave.StoresTo(in) != 0
 }
 
 // Step executes and charges the one instruction at w.PC, even an ordered one.

@@ -80,6 +80,7 @@ func checkMemory(in *isa.Inst) *hw.Fault {
 
 func onLanes(f func(*transfer) *hw.Fault) handler {
 	return func(it *Interpreter, w *wave.Wave, in *isa.Inst) wave.Stop {
+		w.Loaded |= wave.LoadsFrom(in)
 		if w.Exec() == 0 {
 			return wave.Running
 		}

@@ -191,16 +191,22 @@ func (f *flow) markEntries() {
 	}
 }
 
-// markDeferrableStores starts a block at each store that could be the first with lanes both on and off.
+// markDeferrableStores starts a block at each store that could be the first to follow a load from the same memory.
+// A wave that gets past such a pair, at once or in its next turn, defers nothing more.
 func (f *flow) markDeferrableStores() {
-	checked := false // with the present EXEC, in this block
+	var loaded, unchecked wave.Memories // since control last joined
 	for i := range f.insts {
 		in := &f.insts[i]
-		checked = checked && !in.leads
-		if !checked && interp.IsDeferrable(&in.Inst) {
-			in.leads, in.isEntry, in.mayDefer, checked = true, true, true, true
+		if in.leads {
+			loaded, unchecked = 0, wave.Anywhere
 		}
-		checked = checked && !changesExec(&in.Inst, &f.env.Layout)
+		if stored := wave.StoresTo(&in.Inst); stored&unchecked != 0 && !interp.IsOrdered(&in.Inst) {
+			in.leads, in.isEntry, in.mayDefer = true, true, true
+			unchecked &^= stored
+		}
+		read := wave.LoadsFrom(&in.Inst)
+		unchecked |= read &^ loaded
+		loaded |= read
 	}
 }
 

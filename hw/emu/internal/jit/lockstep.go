@@ -103,6 +103,12 @@ func (l *lowerer) lowerVersion(v *version) *block {
 	v.isLowered = true
 	l.out.Bind(v.label)
 	l.lockstep.assume(v.ramps, v.idle)
+	if first := &b.insts[0]; first.mayDefer {
+		l.out.JumpIf(isDeferred(first), l.aside(func() {
+			l.pause(b, wave.Yielded, v.ramps)
+			l.out.Jump(v.label)
+		}))
+	}
 	l.lowerBody(b)
 	switch {
 	case last.route == branchRoute:

@@ -69,7 +69,7 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 		}
 		l.out.Bind(b.label)
 		if first := &b.insts[0]; first.mayDefer {
-			l.deferPartialStore(first.pc)
+			l.out.JumpIf(isDeferred(first), l.coldPath(func() { l.stop(wave.Yielded, first.pc) }, 0))
 		}
 		l.lowerBody(b)
 		l.endBlock(following)
@@ -92,19 +92,19 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 	return code, lockstep
 }
 
-// deferPartialStore ends the turn before a store, if [wave.Wave.DefersPartialStore] says so. Lockstep code needs
-// no such check, as its lanes are all on or all off.
-func (l *lowerer) deferPartialStore(pc hw.Addr) {
-	goOn := l.out.NewLabel()
-	defers := l.coldPath(func() {
-		exec := l.mask(isa.EXEC)
-		l.out.JumpIf(exec.Zero(), goOn)
-		l.out.JumpIf(exec.Compare(ir.Equal, ir.Int(l.layout.AllLanes())), goOn)
-		l.out.Assign(ir.Wave.Field(pcOffset, 8).Set(ir.Int(pc)))
-		l.out.Exit(uint64(wave.Yielded))
-	}, 0)
-	l.out.JumpIf(ir.Wave.Field(defersOffset, 1), defers)
-	l.out.Bind(goOn)
+// isDeferred is not zero if the turn ends before a store; see [wave.Wave.Defers].
+func isDeferred(store *inst) *ir.Expr {
+	return ir.Wave.Field(loadedOffset, 1).And(ir.Wave.Field(defersOffset, 1)).And(ir.Int(wave.StoresTo(&store.Inst)))
+}
+
+// noteLoad keeps [wave.Wave.Loaded]. It is given what the block has noted so far, and returns that.
+func (l *lowerer) noteLoad(noted wave.Memories) wave.Memories {
+	read := wave.LoadsFrom(&l.in.Inst)
+	if read&^noted != 0 && !l.in.route.endsBlock() {
+		loaded := ir.Wave.Field(loadedOffset, 1)
+		l.out.Assign(loaded.Set(loaded.Or(ir.Int(read))))
+	}
+	return noted | read
 }
 
 // lowerBody emits a block, but for an instruction that ends it.
@@ -123,11 +123,13 @@ func (l *lowerer) lowerBody(b *block) {
 
 	budget := ir.Wave.Field(budgetOffset, 8)
 	l.out.Assign(budget.Set(budget.Sub(ir.Int(len(b.insts)))))
+	var loaded wave.Memories
 	for i := range b.insts {
 		l.index, l.in = i, &b.insts[i]
 		if l.hooks != 0 {
 			l.observe()
 		}
+		loaded = l.noteLoad(loaded)
 		switch l.in.route {
 		case idleRoute:
 			if l.in.Op == isa.SBarrierSignal {

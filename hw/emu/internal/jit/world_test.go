@@ -73,9 +73,13 @@ type engine interface {
 
 // run gives the wave a few turns, and reports whether it reached the end of its program.
 func (w *world) run(e engine, commit func(*wave.Wave) wave.Stop) (finished bool) {
+	stop := wave.AtBarrier
 	for turn := range int64(12) {
-		w.Budget, w.DefersPartialStore = 1+turn%3*30, turn%2 == 1
-		stop := e.Run(&w.Wave)
+		w.Budget, w.Loaded, w.Defers = 1+turn%3*30, 0, 0
+		if stop == wave.AtBarrier {
+			w.Defers = wave.Anywhere
+		}
+		stop = e.Run(&w.Wave)
 		if stop == wave.Ordered {
 			stop = commit(&w.Wave)
 		}

@@ -12,8 +12,8 @@ const (
 	// AtBarrier follows s_barrier, or gfx12's s_barrier_wait. The PC is past it.
 	AtBarrier
 	// Yielded follows s_sleep, or a ds_gws_* that must be tried again; and, if Budget is no longer positive, a taken branch to an address no
-	// higher than its own or a jump through a register. The PC is the next instruction's. With
-	// [Wave.DefersPartialStore] it also comes before a store to LDS or memory with lanes both on and off, and the PC is the store's.
+	// higher than its own or a jump through a register. The PC is the next instruction's. It also comes
+	// before a store that [Wave.Defers] puts off, unless that is [Ordered]; the PC is then the store's.
 	Yielded
 	// Ordered comes before an operation that must wait for the round's commit phase: an atomic outside
 	// LDS and scratch, a global, flat, buffer or scalar access with agent or system scope, a clock

@@ -42,8 +42,40 @@ type Wave struct {
 	// Singly is for an observer to set in Runs, or in Before a memory instruction. That run is called off, or that
 	// instruction is the last of it, and the following ones come as runs of one, at least up to the next jump.
 	Singly bool
-	// DefersPartialStore ends this turn before a store by only some of the lanes; see [Yielded].
-	DefersPartialStore bool
+	// Loaded is what the wave has loaded from in this turn. The turn ends before a store to any of that which is also
+	// in Defers. Whoever starts a turn clears Loaded, and Defers too unless the last turn ended at a barrier.
+	Loaded, Defers Memories
+}
+
+// Memories is a set of the kinds of memory that waves share.
+type Memories uint8
+
+// The kinds.
+const (
+	InLDS Memories = 1 << iota
+	InGlobal
+	Anywhere = InLDS | InGlobal
+)
+
+// LoadsFrom is what an instruction may read, if it is a plain vector load.
+func LoadsFrom(in *isa.Inst) Memories { return memoriesOf(in, isa.Load) }
+
+// StoresTo is what an instruction may write, if it is a plain vector store.
+func StoresTo(in *isa.Inst) Memories { return memoriesOf(in, isa.Store) }
+
+func memoriesOf(in *isa.Inst, op isa.Op) Memories {
+	switch space := in.Mem.Space; {
+	case in.Op != op:
+		return 0
+	case space == isa.LDS:
+		return InLDS
+	case space == isa.Flat:
+		return Anywhere
+	case space == isa.Global, space == isa.Buffer:
+		return InGlobal
+	default:
+		return 0
+	}
 }
 
 // Place says where a wave runs.
