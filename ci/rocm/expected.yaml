@@ -6,3 +6,29 @@
 #   prints    a regular expression for what the failure prints, or for the reason that the judge gives
 #   cause     library, test or package: whose fault it is; or waiting: it needs something that pumice does not offer
 #   evidence  what shows that
+
+- suite: ck
+  gpus: [gfx1100, gfx1201]
+  cases: 'BwdDataMultipleD_Xdl_CShuffle_v1_\d+_\d+_16_'
+  prints: 'Which is: 0\n'
+  cause: library
+  evidence: >
+    The library launches no kernel, as `--trace` shows. In device_grouped_conv_bwd_data_multiple_d_xdl_cshuffle_v1.hpp, a
+    tile of 16 columns is too narrow for waves of 32 lanes, so NXdlPerWave32 is 0. IsSupportedArgument then skips its
+    check and says yes, and Run returns at once.
+
+- suite: opencl
+  cases: 'builtin-float-(sincos|modf|remquo|fract|lgamma_r|frexp)-'
+  prints: 'error: incompatible pointer types'
+  cause: test
+  evidence: >
+    The file does not compile, so no kernel runs. It has lines such as `global int2 *tmp1 = out1`, where out1 points to
+    int, and clang 22 makes that an error.
+
+- suite: miopen
+  cases: 'UnitTestConvSolver(BinWinograd|WinoFury|WinoRage|AsmImplicitGemm)'
+  prints: Failed to load kernel source
+  cause: package
+  evidence: >
+    Debian builds MIOpen without the assembly sources of these solvers, so the library throws before it launches a kernel.
+    The package's own run-tests script leaves out the Winograd cases.

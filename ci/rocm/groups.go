@@ -96,34 +96,62 @@ func rocsparseGroup(r record, _ string) string {
 	file, function, category := r.text(437), r.text(565), r.text(693)
 	// A size that the function does not have is -1. Debian ships none of the matrices that are read from files.
 	return groupIf(isQuick(category) && file == "*" && !strings.Contains(function, "bad_arg") && !strings.Contains(function, "extra") &&
-		m >= 10 && n != 0 && k != 0 && max(m, n, k) <= 1200 && max(m, n, k)*block <= 5000, function)
+		m >= 10 && n != 0 && k != 0 && max(m, n, k) <= 600 && max(m, n, k)*block <= 2000, function)
 }
+
+// Debian does not ship the sparse matrices that these cases read.
+var rocsolverNeedsFiles = regexp.MustCompile(`CSRRF_(ANALYSIS|WORKFLOW|REFACT|SOLVE)`)
 
 // rocsolverGroup leaves out the cases with a negative or a tiny size, which test the checks of arguments.
 func rocsolverGroup(c testCase) string {
 	sizes := numbers(c.param)
-	return groupIf(strings.HasPrefix(c.name, "checkin_lapack/") && !strings.Contains(c.param, "-1") &&
+	return groupIf(strings.HasPrefix(c.name, "checkin_lapack/") && !rocsolverNeedsFiles.MatchString(c.name) && !strings.Contains(c.param, "-1") &&
 		len(sizes) > 0 && sizes[0] >= 10 && slices.Max(sizes) <= 100, bySuite(c))
 }
 
-var rocfftShape = regexp.MustCompile(`accuracy_test\.vs_fftw/\w+?_len_([\d_]+)_[a-z]+_[io]p_batch_(\d+)`)
+// rocfftSampled has few lengths, because each needs kernels of its own, which take seconds to compile.
+var rocfftSampled = regexp.MustCompile(`/accuracy_test\.vs_fftw/[a-z_]+_len_(27|64|8192|16_16)_[a-z]+_[io]p_batch_\d{1,2}_`)
 
 func rocfftGroup(c testCase) string {
-	match := rocfftShape.FindStringSubmatch(c.name)
-	return groupIf(match != nil && product(numbers(match[1]+"_"+match[2])) <= 1<<16, bySuite(c))
+	if match := rocfftSampled.FindStringSubmatch(c.name); match != nil {
+		return match[1]
+	}
+	return ""
 }
 
-func rocrandGroup(c testCase) string { return path.Base(c.program) }
+// rocrandUnsampled has the cases that seed thousands of Mersenne twisters, or draw far more numbers than the rest.
+var rocrandUnsampled = regexp.MustCompile(`mt19937_prng|uniform\w*_range|ExternalDiscrete`)
 
+func rocrandGroup(c testCase) string {
+	return groupIf(!rocrandUnsampled.MatchString(c.id()), path.Base(c.program))
+}
+
+var (
+	rocprimUnsampled = regexp.MustCompile(`Large|128Bits|lookback_reproducibility`)
+	rocprimWhole     = regexp.MustCompile(`test_device_(?:\w*(scan|sort))?`)
+)
+
+// rocprimGroup has only three groups for the algorithms over a whole device, whose cases go up to millions of elements.
 func rocprimGroup(c testCase) string {
-	return groupIf(!strings.Contains(c.name, "Large") && !strings.Contains(c.program, "device_"), path.Base(c.program))
+	group := path.Base(c.program)
+	if match := rocprimWhole.FindStringSubmatch(group); match != nil {
+		group = "device " + match[1]
+	}
+	return groupIf(!rocprimUnsampled.MatchString(c.id()), group)
 }
 
-var thrustUnsampled = regexp.MustCompile(`Host|Dispatch|Big|(?i:large)|out_of_memory`)
+var thrustUnsampled = regexp.MustCompile(`Host|Dispatch|Big|(?i:large)|out_of_memory|async`)
 
-// thrustGroup leaves out the cases that never reach the GPU, and those that ignore --sizes.
+// thrustGroup leaves out the cases that never reach the GPU, and those that ignore --sizes. A name that ends in Device
+// is one short example. The others launch thousands of kernels, for many sizes and types, so they share few groups.
 func thrustGroup(program, name string) string {
-	return groupIf(!thrustUnsampled.MatchString(program+name), program)
+	if thrustUnsampled.MatchString(program + name) {
+		return ""
+	}
+	if strings.HasSuffix(name, "Device") {
+		return program
+	}
+	return fmt.Sprintf("%.1s", strings.TrimPrefix(program, "test_thrust_"))
 }
 
 var rocwmmaShape = regexp.MustCompile(`\), \(\d+, \d+\), \(([\d, ]+)\)`)
@@ -134,11 +162,34 @@ func rocwmmaGroup(c testCase) string {
 		return ""
 	}
 	sizes := numbers(match[1])
-	return groupIf(product(sizes) <= 1<<23 && (len(sizes) > 2 || product(sizes) <= 1<<16), path.Base(c.program))
+	return groupIf(product(sizes) <= 1<<22 && (len(sizes) > 2 || product(sizes) <= 1<<16), path.Base(c.program))
 }
 
+var (
+	miopenFamily = regexp.MustCompile(`^(?:Smoke|Full)\w*/GPU_(\w+)_[A-Z0-9]+\.`)
+	// These print their parameters as bytes or as commands. Only the first kind is known to be small.
+	miopenSmall   = regexp.MustCompile(`TernaryTensorOps|Op4dTensor|_Mha|VecAdd`)
+	miopenOpaque  = regexp.MustCompile(`\d\d-byte object|"`)
+	miopenNoSizes = regexp.MustCompile(`Devs:.*Tolerances:\([^)]*\)|\d+\.\d+|<[^>]*>`)
+)
+
+// miopenGroup bounds the product of the four largest numbers among a case's parameters.
 func miopenGroup(c testCase) string {
-	return groupIf(strings.HasPrefix(c.name, "Smoke/GPU_") && !strings.Contains(c.name, "Large"), bySuite(c))
+	match := miopenFamily.FindStringSubmatch(c.name)
+	if match == nil {
+		return ""
+	}
+	sizes := numbers(miopenNoSizes.ReplaceAllString(c.param, ""))
+	slices.Sort(sizes)
+	small := len(sizes) > 0 && !miopenOpaque.MatchString(c.param) && product(sizes[max(0, len(sizes)-4):]) <= 1<<19
+	return groupIf(small || miopenSmall.MatchString(match[1]), match[1])
 }
 
-func rocrGroup(c testCase) string { return bySuite(c) }
+var rcclSampled = regexp.MustCompile(`^(AllGather|AllReduce|AllToAll|Broadcast|Gather|Reduce|ReduceScatter|Scatter)\.(OutOf|In)Place`)
+
+func rcclGroup(c testCase) string { return groupIf(rcclSampled.MatchString(c.name), bySuite(c)) }
+
+// rocrUnsampled has the cases that keep the host busy for minutes: 2³¹ calls of hsa_init, and four threads that spin in turn.
+var rocrUnsampled = regexp.MustCompile(`Max_Reference_Count|Queue_CAS_Write_Index`)
+
+func rocrGroup(c testCase) string { return groupIf(!rocrUnsampled.MatchString(c.name), bySuite(c)) }

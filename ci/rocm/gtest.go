@@ -68,6 +68,9 @@ func (g gtest) listProgram(ctx context.Context, m *machine, program string) ([]t
 			return nil, err
 		}
 	}
+	if len(cases) == 0 {
+		return nil, fmt.Errorf("%s has no cases\n%s", program, tail(text))
+	}
 	for i := range cases {
 		cases[i].program = program
 	}

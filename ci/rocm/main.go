@@ -109,7 +109,7 @@ func listSuites(ctx context.Context, out io.Writer) error {
 	fmt.Fprintln(table, "SUITE\tROCM\tGPUS\tSAMPLE\tSTATE")
 	for _, s := range suites {
 		state := "installed"
-		if err := s.stack.Check(ctx, s.packages...); err != nil {
+		if err := s.stack.Check(ctx, s.allPackages()...); err != nil {
 			state = err.Error()
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", s.name, s.stack.Version, strings.Join(s.targets, ","), s.cases, state)
@@ -129,23 +129,20 @@ func installSuites(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	}
 	for _, s := range chosen {
-		packages := slices.Concat(s.packages, *with)
+		packages := slices.Concat(s.allPackages(), *with)
 		if s.stack.Check(ctx, packages...) != nil {
 			fmt.Fprintf(out, "installing %s in %s\n", s.name, s.stack.Path("/"))
 		}
 		if err := s.stack.Install(ctx, packages...); err != nil {
 			return err
 		}
-		if s.prepare != nil {
-			if err := s.prepare(ctx, s.stack); err != nil {
-				return fmt.Errorf("preparing %s: %w", s.name, err)
-			}
+		if err := s.ready(ctx); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// removeSuites removes each suite's first package, which is its own. Others may need the rest.
 func removeSuites(ctx context.Context, names []string) error {
 	chosen, err := findSuites(names)
 	if err != nil {
@@ -155,8 +152,13 @@ func removeSuites(ctx context.Context, names []string) error {
 		if err := s.stack.Check(ctx); err != nil {
 			return err
 		}
-		if err := s.stack.Remove(ctx, s.packages[0]); err != nil {
+		if err := s.stack.Remove(ctx, s.packages...); err != nil {
 			return err
+		}
+		if s.prepared != "" {
+			if err := os.RemoveAll(s.stack.Path(s.prepared)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

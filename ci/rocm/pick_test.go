@@ -30,9 +30,10 @@ func TestSampleIsEvenSeededAndInOrder(t *testing.T) {
 		}
 		assert.Equal(t, want, got)
 	}
-	assert.Equal(t, sample(1, 20)(population()), sample(1, 20)(population()))
-	assert.NotEqual(t, sample(1, 20)(population()), sample(2, 20)(population()))
-	assert.Subset(t, sample(1, 20)(population()), sample(1, 9)(population()))
+	first := sample(1, 20)(population())
+	assert.Equal(t, first, sample(1, 20)(population()))
+	assert.NotEqual(t, first, sample(2, 20)(population()))
+	assert.Subset(t, first, sample(1, 9)(population()))
 }
 
 func TestShardsHaveEveryCaseOnce(t *testing.T) {

@@ -10,14 +10,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 
 	"github.com/pumice-gpu/pumice/ci/rocm/stack"
 )
 
 const (
 	rocrTests    = libexec + "libhsa-runtime64-tests"
-	convolutions = "/usr/local/libexec/convolutions"
+	ckTests      = "/usr/local/libexec/composable-kernel"
+	convolutions = ckTests + "/convolutions"
 )
 
 //go:embed programs/convolutions.cpp
@@ -42,7 +42,7 @@ func buildConvolutions(ctx context.Context, s stack.Stack) error {
 	if built, err := os.ReadFile(source); err == nil && bytes.Equal(built, convolutionsSource) {
 		return nil
 	}
-	if err := os.MkdirAll(path.Dir(source), 0o755); err != nil {
+	if err := os.MkdirAll(s.Path(ckTests), 0o755); err != nil {
 		return err
 	}
 	const script = `hipcc -std=c++20 -O1 --offload-arch=gfx90a --offload-host-only -x hip -c - -o "$1.o" &&

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 )
@@ -84,17 +83,13 @@ func (r *runner) execute(ctx context.Context, cases []testCase) (*process, error
 	if limited.Err() != nil {
 		p.end(-1, fmt.Sprintf("timed out after %v", r.timeout))
 	} else {
-		p.end(exitStatus(cmd))
+		p.end(cmd.ProcessState.ExitCode(), cmd.ProcessState.String())
 	}
 	if p.running != "" {
 		r.progress()
 	}
 	fmt.Fprintf(r.log, "\n$ %s\n", p.ending)
 	return p, nil
-}
-
-func exitStatus(cmd *exec.Cmd) (int, string) {
-	return cmd.ProcessState.ExitCode(), cmd.ProcessState.String()
 }
 
 func newProcess(s *suite, cases []testCase) *process {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // records is the harness of rocBLAS and its kin, whose GoogleTest programs make their cases from the records of a data
@@ -23,6 +24,8 @@ type records struct {
 	// header is the length of what comes before the records. It ends with trailer, which confirms both lengths.
 	header  int
 	trailer string
+	// prefix begins the names of the cases that come from records, if the program has others too.
+	prefix string
 	// groupRecord is [gtest.group] for a record.
 	groupRecord func(r record, target string) string
 }
@@ -47,7 +50,11 @@ func (h records) list(ctx context.Context, m *machine, pick picker) ([]testCase,
 	if err := os.WriteFile(h.chosenFile(m), chosen, 0o600); err != nil {
 		return nil, err
 	}
-	return h.on(m).listProgram(ctx, m, h.programs)
+	cases, err := h.on(m).listProgram(ctx, m, h.programs)
+	if m.sampling {
+		cases = slices.DeleteFunc(cases, func(c testCase) bool { return !strings.HasPrefix(c.name, h.prefix) })
+	}
+	return cases, err
 }
 
 // split makes a nameless case of each record.

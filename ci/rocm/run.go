@@ -75,8 +75,8 @@ func runSuites(ctx context.Context, args []string, out io.Writer) error {
 		return fmt.Errorf("expected.yaml: %w", err)
 	}
 	for _, s := range chosen {
-		if err := s.stack.Check(ctx, s.packages...); err != nil {
-			return fmt.Errorf("%w; as root, run: go run ./ci/rocm install %s", err, s.name)
+		if err := s.ready(ctx); err != nil {
+			return err
 		}
 	}
 
@@ -160,6 +160,9 @@ func (o *runOptions) machine(s *suite, target, work string) (*machine, error) {
 		"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + home, "TMPDIR=" + home, "XDG_CACHE_HOME=" + kernelCache,
 		"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "GTEST_COLOR=no", "GTEST_LISTENER=PASS_LINE_IN_LOG",
 	}, s.env...)
+	if !o.all {
+		env = append(env, s.sampleEnv...)
+	}
 	// Many suites size their work from the GPU, so it is small. rocSPARSE leaves out every case below 4 GiB of free memory.
 	run := []string{"run", "--gpu", fmt.Sprintf("%s:%d", target, max(1, s.gpus)), "--cus", "8", "--vram", "6G"}
 	start := func(ctx context.Context, args ...string) *exec.Cmd {

@@ -4,11 +4,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pumice-gpu/pumice/ci/rocm/stack"
@@ -18,18 +20,37 @@ import (
 type suite struct {
 	name     string
 	stack    stack.Stack
-	packages []string
-	// prepare finishes the installation, if the packages are not enough.
-	prepare func(context.Context, stack.Stack) error
+	packages []string // its own, which are removed with it
+	shared   []string // the packages that it needs and others may too
+	// prepare makes the folder named by prepared, if the packages are not enough. It is quick when that is up to date.
+	prepare  func(context.Context, stack.Stack) error
+	prepared string
 
-	targets []string // the default GPUs: a CDNA and an RDNA one that it has code for
-	gpus    int      // how many it needs, if more than one
-	cases   int      // the default size of a sample
-	env     []string
-	harness harness
+	targets   []string // the default GPUs: a CDNA and an RDNA one that it has code for
+	gpus      int      // how many it needs, if more than one
+	cases     int      // the default size of a sample
+	env       []string
+	sampleEnv []string // cuts each case of a sample short
+	harness   harness
 
 	// provokes matches the cases that make the GPU fault on purpose. In any other, a message from pumice is a failure.
 	provokes *regexp.Regexp
+}
+
+func (s *suite) allPackages() []string { return slices.Concat(s.packages, s.shared) }
+
+// ready checks that the packages are installed, and finishes the installation.
+func (s *suite) ready(ctx context.Context) error {
+	if err := s.stack.Check(ctx, s.allPackages()...); err != nil {
+		return fmt.Errorf("%w; as root, run: go run ./ci/rocm install %s", err, s.name)
+	}
+	if s.prepare == nil {
+		return nil
+	}
+	if err := s.prepare(ctx, s.stack); err != nil {
+		return fmt.Errorf("preparing %s: %w", s.name, err)
+	}
+	return nil
 }
 
 // A harness knows how one kind of test program is asked for cases, and how it reports on them.
@@ -92,7 +113,7 @@ func (m *machine) glob(pattern string) ([]string, error) {
 // output runs a program that must succeed.
 func (m *machine) output(ctx context.Context, args ...string) (string, error) {
 	text, err := m.start(ctx, args...).Output()
-	if exit, ok := err.(*exec.ExitError); ok { //nolint:errorlint // Output does not wrap it
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", fmt.Errorf("%s: %w\n%s%s", strings.Join(args, " "), err, tail(string(text)), tail(string(exit.Stderr)))
 	}
 	return string(text), err

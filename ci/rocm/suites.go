@@ -14,7 +14,7 @@ var usualTargets = []string{"gfx942", "gfx1100"}
 
 var suites = []*suite{
 	{
-		name: "rocblas", stack: stack.ROCm72, packages: []string{"librocblas5-tests", "libopenblas0-serial"},
+		name: "rocblas", stack: stack.ROCm72, packages: []string{"librocblas5-tests"}, shared: []string{"libopenblas0-serial"},
 		targets: usualTargets, cases: 300,
 		harness: records{
 			gtest: gtest{programs: libexec + "librocblas5-tests/rocblas-test"},
@@ -28,11 +28,11 @@ var suites = []*suite{
 		harness: records{
 			gtest: gtest{programs: libexec + "libhipblaslt1-tests/hipblaslt-test"},
 			data:  "/usr/share/hipblaslt/*/test/hipblaslt_gtest.data",
-			size:  4072, header: 4092, trailer: "HIPblaslT", groupRecord: hipblasltGroup,
+			size:  4072, header: 4092, trailer: "HIPblaslT", prefix: "_/matmul", groupRecord: hipblasltGroup,
 		},
 	},
 	{
-		name: "rocsolver", stack: stack.ROCm72, packages: []string{"librocsolver0-tests", "libopenblas0-serial"},
+		name: "rocsolver", stack: stack.ROCm72, packages: []string{"librocsolver0-tests"}, shared: []string{"libopenblas0-serial"},
 		targets: usualTargets, cases: 300,
 		harness: gtest{programs: libexec + "librocsolver0-tests/rocsolver-test", group: rocsolverGroup},
 	},
@@ -47,7 +47,7 @@ var suites = []*suite{
 	},
 	{
 		name: "rocfft", stack: stack.ROCm72, packages: []string{"librocfft0-tests"},
-		targets: usualTargets, cases: 200,
+		targets: usualTargets, cases: 40,
 		env: []string{"ROCFFT_RTC_CACHE_PATH=" + kernelCache + "/rocfft.db"},
 		harness: gtest{
 			programs: libexec + "librocfft0-tests/rocfft-test",
@@ -64,8 +64,9 @@ var suites = []*suite{
 	{
 		name: "rocprim", stack: stack.ROCm72, packages: []string{"librocprim-tests"},
 		targets: usualTargets, cases: 200,
-		env:     []string{"LD_LIBRARY_PATH=" + libexec + "librocprim-tests", "ROCPRIM_TEST_RUNS=1"},
-		harness: gtest{programs: libexec + "librocprim-tests/test_*", group: rocprimGroup},
+		env:       []string{"LD_LIBRARY_PATH=" + libexec + "librocprim-tests"},
+		sampleEnv: []string{"ROCPRIM_TEST_RUNS=1"},
+		harness:   gtest{programs: libexec + "librocprim-tests/test_*", group: rocprimGroup},
 	},
 	{
 		name: "rocthrust", stack: stack.ROCm72, packages: []string{"librocthrust-tests"},
@@ -74,7 +75,7 @@ var suites = []*suite{
 	},
 	{
 		name: "rocwmma", stack: stack.ROCm72, packages: []string{"librocwmma-tests-validate", "librocwmma-tests"},
-		targets: usualTargets, cases: 300,
+		targets: usualTargets, cases: 600,
 		harness: gtest{
 			programs: libexec + "librocwmma-tests/*_*", group: rocwmmaGroup,
 			unsampled:  regexp.MustCompile(`/(contamination|fill|float|io|layout|load|map|pack|unpack|transforms|tuple|vector)_\w*test$`),
@@ -82,35 +83,35 @@ var suites = []*suite{
 		},
 	},
 	{
-		name: "ck", stack: stack.ROCm72, prepare: buildConvolutions,
-		packages: []string{"libcomposable-kernel-dev", "libgtest-dev", "hipcc", "libamdhip64-dev"},
-		targets:  []string{"gfx90a", "gfx1100"}, cases: 300,
+		name: "ck", stack: stack.ROCm72, packages: []string{"libcomposable-kernel-dev"},
+		shared: []string{"libgtest-dev", "hipcc", "libamdhip64-dev"}, prepare: buildConvolutions, prepared: ckTests,
+		targets: []string{"gfx90a", "gfx1100"}, cases: 300,
 		harness: gtest{programs: convolutions, group: bySuite},
 	},
 	{
-		name: "miopen", stack: stack.ROCm72, packages: []string{"libmiopen1-tests"},
-		targets: usualTargets, cases: 200,
+		name: "miopen", stack: stack.ROCm72, packages: []string{"libmiopen1-tests"}, shared: []string{"librocrand-dev"},
+		targets: usualTargets, cases: 350,
 		env:     []string{"MIOPEN_CUSTOM_CACHE_DIR=" + kernelCache + "/miopen"},
 		harness: gtest{programs: libexec + "libmiopen1-tests/miopen_gtest", group: miopenGroup},
 	},
 	{
 		name: "rccl", stack: stack.ROCm72, packages: []string{"librccl1-tests"},
-		targets: usualTargets, gpus: 2, cases: 100,
-		env: []string{
-			"NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1", "NCCL_RAS_ENABLE=0",
-			"UT_MIN_GPUS=2", "UT_DATATYPES=ncclFloat32", "UT_REDOPS=sum", "UT_TIMEOUT_US=600000000",
-		},
-		harness: gtest{programs: libexec + "librccl1-tests/rccl-UnitTests", group: bySuite},
+		targets: usualTargets, gpus: 2, cases: 6,
+		env:       []string{"UT_MIN_GPUS=2", "UT_TIMEOUT_US=600000000"},
+		sampleEnv: []string{"UT_PROCESS_MASK=1"}, // one process drives both GPUs
+		harness:   gtest{programs: libexec + "librccl1-tests/rccl-UnitTests", group: rcclGroup},
 	},
 	{
-		name: "rocr", stack: stack.ROCm72, packages: []string{"libhwloc15", "amd-smi"}, prepare: unpackROCrTests,
+		name: "rocr", stack: stack.ROCm72, shared: []string{"libhwloc15", "rocminfo", "amd-smi"},
+		prepare: unpackROCrTests, prepared: rocrTests,
 		targets: usualTargets, gpus: 2, cases: 200,
-		env:     []string{"ROCRTST_KERNELS_PATH=" + rocrTests, "LD_LIBRARY_PATH=" + rocrTests},
-		harness: gtest{programs: rocrTests + "/rocrtst64", group: rocrGroup},
+		env:      []string{"ROCRTST_KERNELS_PATH=" + rocrTests, "LD_LIBRARY_PATH=" + rocrTests},
+		harness:  gtest{programs: rocrTests + "/rocrtst64", group: rocrGroup, declines: regexp.MustCompile(`SVM is not supported - skipping`)},
+		provokes: regexp.MustCompile(`Queue_Validation_|Write_Index_`),
 	},
 	{
-		name: "opencl", stack: stack.ROCm72, packages: []string{"piglit", "rocm-opencl-icd"},
-		targets: usualTargets, cases: 200,
+		name: "opencl", stack: stack.ROCm72, packages: []string{"piglit"}, shared: []string{"rocm-opencl-icd"},
+		targets: usualTargets, cases: 120,
 		harness: piglit{},
 	},
 	{

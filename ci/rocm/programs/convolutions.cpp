@@ -9,6 +9,7 @@
 #include <ck/library/tensor_operation_instance/gpu/grouped_convolution_forward.hpp>
 #include <functional>
 #include <random>
+#include <regex>
 
 namespace device = ck::tensor_operation::device;
 namespace layout = ck::tensor_layout::convolution;
@@ -143,7 +144,6 @@ Memory upload(const std::vector<float>& values) {
 
 template <class Direction, class T>
 void compare(typename Direction::template Kernel<T>& kernel, const Problem& problem) {
-  std::cout << kernel.GetTypeString() << std::endl;
   Operands operands(problem);
   std::mt19937 chance(1);
   std::vector<Memory> owned;
@@ -183,7 +183,9 @@ void add(const std::string& name) {
       auto arguments = Direction::arguments(*kernel, operands);
       kernel->SetWorkSpacePointer(arguments.get(), &operands);  // some kernels ask whether there is one
       if (!kernel->IsSupportedArgument(arguments.get())) continue;
-      testing::RegisterTest((name + "_" + problem.name).c_str(), std::to_string(i).c_str(), nullptr, nullptr, __FILE__, __LINE__,
+      static const std::regex punctuation("\\W+");
+      std::string label = std::regex_replace(kernel->GetTypeString(), punctuation, "_") + std::to_string(i);
+      testing::RegisterTest((name + "_" + problem.name).c_str(), label.c_str(), nullptr, nullptr, __FILE__, __LINE__,
                             [=] { return new Case([=] { compare<Direction, T>(*kernel, problem); }); });
     }
   }
