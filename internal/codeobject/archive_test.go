@@ -3,6 +3,7 @@ package codeobject
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,9 +50,7 @@ func archiveOf(tb testing.TB, scheme string, changes fields, members ...member) 
 	} else {
 		toc["zstd_offset"], toc["zstd_size"] = start, len(body)
 	}
-	for key, value := range changes {
-		toc[key] = value
-	}
+	maps.Copy(toc, changes)
 	packed, err := msgpack.Marshal(toc)
 	require.NoError(tb, err)
 	header := le.AppendUint64([]byte("KPAK\x01\x00\x00\x00"), uint64(start+len(body)))
