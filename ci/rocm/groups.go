@@ -189,7 +189,8 @@ var rcclSampled = regexp.MustCompile(`^(AllGather|AllReduce|AllToAll|Broadcast|G
 
 func rcclGroup(c testCase) string { return groupIf(rcclSampled.MatchString(c.name), bySuite(c)) }
 
-// rocrUnsampled has the cases that keep the host busy for minutes: 2³¹ calls of hsa_init, and four threads that spin in turn.
-var rocrUnsampled = regexp.MustCompile(`Max_Reference_Count|Queue_CAS_Write_Index`)
+// rocrUnsampled has the cases that keep the host busy for long: 2³¹ calls of hsa_init, four threads that spin in turn,
+// and benchmarks of large copies.
+var rocrUnsampled = regexp.MustCompile(`Max_Reference_Count|Queue_CAS_Write_Index|Memory_Async_Copy`)
 
 func rocrGroup(c testCase) string { return groupIf(!rocrUnsampled.MatchString(c.name), bySuite(c)) }
