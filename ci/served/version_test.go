@@ -120,3 +120,10 @@ func TestROCrStartsAgain(t *testing.T) {
 		passes(t, s.serve(t, "--gpu "+s.target, s.hip(t, "restart", "-lhsa-runtime64")))
 	})
 }
+
+// From 1.20 the driver keeps gfx12's scheduling mode across a preemption.
+func TestExpertSchedulingSurvivesPreemption(t *testing.T) {
+	t.Parallel()
+	s := rocm7.on("gfx1201")
+	passes(t, s.serve(t, "--kfd-version 1.20 --preempt 50 --gpu "+s.target, s.hip(t, "driver"), "expertScheduling"))
+}
