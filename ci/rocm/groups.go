@@ -81,12 +81,12 @@ func hipblasltGroup(r record, target string) string {
 		solutions < 0 || solutions > 3 || triesAllSolutions || managed {
 		return ""
 	}
-	matches := func(pattern string) bool {
+	namesTarget := func(pattern string) bool {
 		matched, _ := regexp.MatchString(pattern, strings.TrimPrefix(target, "gfx"))
 		return matched
 	}
 	only, except := r.text(3660), r.text(3676)
-	return groupIf(matches(only) && (except == "" || !matches(except)), fmt.Sprint(name, r.int32(3624), r.int32(3628), r.int32(3636)))
+	return groupIf(namesTarget(only) && (except == "" || !namesTarget(except)), fmt.Sprint(name, r.int32(3624), r.int32(3628), r.int32(3636)))
 }
 
 // rocsparseGroup reads struct Arguments of rocSPARSE 7.2.4.
@@ -140,18 +140,19 @@ func rocprimGroup(c testCase) string {
 	return groupIf(!rocprimUnsampled.MatchString(c.id()), group)
 }
 
-var thrustUnsampled = regexp.MustCompile(`Host|Dispatch|Big|(?i:large)|out_of_memory|async`)
+// thrustSampled has the programs of the main algorithms. There are about 170, and each takes seconds to load its kernels.
+var thrustSampled = strings.Fields(`binary_search copy fill functional gather merge partition reduce reduce_by_key remove
+	replace scan scatter set_intersection sort sort_by_key transform unique vector`)
+
+var thrustUnsampled = regexp.MustCompile(`Host|Dispatch|Big|Large`)
 
 // thrustGroup leaves out the cases that never reach the GPU, and those that ignore --sizes. A name that ends in Device
-// is one short example. The others launch thousands of kernels, for many sizes and types, so they share few groups.
+// is one short example. The others launch thousands of kernels, for many sizes and types, so they share one group.
 func thrustGroup(program, name string) string {
-	if thrustUnsampled.MatchString(program + name) {
-		return ""
-	}
 	if strings.HasSuffix(name, "Device") {
-		return program
+		return groupIf(!thrustUnsampled.MatchString(name), program)
 	}
-	return fmt.Sprintf("%.1s", strings.TrimPrefix(program, "test_thrust_"))
+	return groupIf(!thrustUnsampled.MatchString(name), "many sizes")
 }
 
 var rocwmmaShape = regexp.MustCompile(`\), \(\d+, \d+\), \(([\d, ]+)\)`)

@@ -19,6 +19,8 @@ type gtest struct {
 	programs string   // a pattern of [filepath.Glob]
 	flags    []string // the program's own
 	env      []string
+	// caseless matches the programs that test only whether they compile. Any other must list a case.
+	caseless *regexp.Regexp
 	// unsampled matches the programs whose cases a sample does not even list, because that takes long.
 	unsampled *regexp.Regexp
 	// group sorts a case for sampling, or returns nothing for one that samples leave out.
@@ -36,7 +38,7 @@ func (g gtest) list(ctx context.Context, m *machine, pick picker) ([]testCase, e
 	}
 	var all []testCase
 	for _, program := range programs {
-		if m.sampling && g.unsampled != nil && g.unsampled.MatchString(program) {
+		if matches(g.caseless, program) || m.sampling && matches(g.unsampled, program) {
 			continue
 		}
 		cases, err := g.listProgram(ctx, m, program)
@@ -149,7 +151,7 @@ func (g gtest) parse(line string) event {
 	if match := gtestStart.FindStringSubmatch(line); match != nil {
 		return event{started, match[1]}
 	}
-	if g.declines != nil && g.declines.MatchString(line) {
+	if matches(g.declines, line) {
 		return event{kind: declined}
 	}
 	return event{}

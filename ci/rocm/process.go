@@ -140,7 +140,7 @@ func (p *process) conclude(name string, outcome eventKind, reason string) {
 	if p.running != "" && p.running != name {
 		p.conclude(p.running, failed, "never ended")
 	}
-	provoked := p.suite.provokes != nil && p.suite.provokes.MatchString(p.asked[name].id())
+	provoked := matches(p.suite.provokes, p.asked[name].id())
 	if p.message != "" && !provoked {
 		outcome = failed
 		reason = strings.TrimPrefix(reason+"; "+p.message, "; ")

@@ -119,6 +119,11 @@ func (m *machine) output(ctx context.Context, args ...string) (string, error) {
 	return string(text), err
 }
 
+// matches takes a nil pattern to match nothing.
+func matches(pattern *regexp.Regexp, text string) bool {
+	return pattern != nil && pattern.MatchString(text)
+}
+
 func tail(text string) string { return text[max(0, len(text)-1000):] }
 
 // maxArgument is a safe length for one argument; Linux's limit is 128 KiB.

@@ -47,7 +47,7 @@ var suites = []*suite{
 	},
 	{
 		name: "rocfft", stack: stack.ROCm72, packages: []string{"librocfft0-tests"},
-		targets: usualTargets, cases: 40,
+		targets: usualTargets, cases: 24,
 		env: []string{"ROCFFT_RTC_CACHE_PATH=" + kernelCache + "/rocfft.db"},
 		harness: gtest{
 			programs: libexec + "librocfft0-tests/rocfft-test",
@@ -66,11 +66,11 @@ var suites = []*suite{
 		targets: usualTargets, cases: 200,
 		env:       []string{"LD_LIBRARY_PATH=" + libexec + "librocprim-tests"},
 		sampleEnv: []string{"ROCPRIM_TEST_RUNS=1"},
-		harness:   gtest{programs: libexec + "librocprim-tests/test_*", group: rocprimGroup},
+		harness:   gtest{programs: libexec + "librocprim-tests/test_*", group: rocprimGroup, caseless: regexp.MustCompile(`no_half_operators`)},
 	},
 	{
 		name: "rocthrust", stack: stack.ROCm72, packages: []string{"librocthrust-tests"},
-		targets: usualTargets, cases: 200,
+		targets: usualTargets, cases: 100,
 		harness: thrust{},
 	},
 	{
@@ -90,13 +90,13 @@ var suites = []*suite{
 	},
 	{
 		name: "miopen", stack: stack.ROCm72, packages: []string{"libmiopen1-tests"}, shared: []string{"librocrand-dev"},
-		targets: usualTargets, cases: 350,
+		targets: usualTargets, cases: 250,
 		env:     []string{"MIOPEN_CUSTOM_CACHE_DIR=" + kernelCache + "/miopen"},
 		harness: gtest{programs: libexec + "libmiopen1-tests/miopen_gtest", group: miopenGroup},
 	},
 	{
 		name: "rccl", stack: stack.ROCm72, packages: []string{"librccl1-tests"},
-		targets: usualTargets, gpus: 2, cases: 6,
+		targets: usualTargets, gpus: 2, cases: 4,
 		env:       []string{"UT_MIN_GPUS=2", "UT_TIMEOUT_US=600000000"},
 		sampleEnv: []string{"UT_PROCESS_MASK=1"}, // one process drives both GPUs
 		harness:   gtest{programs: libexec + "librccl1-tests/rccl-UnitTests", group: rcclGroup},

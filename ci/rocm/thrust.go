@@ -20,6 +20,9 @@ func (thrust) list(ctx context.Context, m *machine, pick picker) ([]testCase, er
 	}
 	var all []testCase
 	for _, program := range programs {
+		if m.sampling && !slices.Contains(thrustSampled, strings.TrimPrefix(path.Base(program), "test_thrust_")) {
+			continue
+		}
 		text, err := m.output(ctx, program, "--list")
 		if err != nil {
 			return nil, err
