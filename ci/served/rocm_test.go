@@ -135,7 +135,7 @@ func TestRocminfo(t *testing.T) {
 var (
 	features = []string{
 		"launch", "atomics", "maths", "streams", "threads", "events", "graphs", "copies2D", "pageable", "fills",
-		"hostMemory", "outOfMemory", "symbols", "scratch", "peers",
+		"overlappingPins", "hostMemory", "outOfMemory", "symbols", "scratch", "peers",
 	}
 	breadth = []string{"managedHints", "constantSource", "registered", "gridSync", "callbacks", "sleepsWhileWaiting", "execute", "votes"}
 )

@@ -208,6 +208,22 @@ static void copies2D() {
   }
 }
 
+// HIP pins a rectangle's pages, and keeps them pinned for a while. These ranges all start on one page.
+static void overlappingPins() {
+  const size_t bytes = 1 << 16, width = 24, pitch = 64;
+  char *host = (char *)std::aligned_alloc(4096, bytes), *device;
+  HIP(hipMalloc(&device, bytes));
+  for (int round = 0; round < 3; round++) {
+    for (size_t i = 0; i < bytes; i++) host[i] = i / 7 + round;
+    for (size_t rows : {3, 100, 300}) HIP(hipMemcpy2DAsync(device + rows * pitch, pitch, host + rows, pitch, width, rows, hipMemcpyHostToDevice));
+    HIP(hipDeviceSynchronize());
+    auto copied = download(device, bytes);
+    for (size_t rows : {3, 100, 300}) CHECK(std::memcmp(&copied[rows * pitch + pitch], host + rows + pitch, width) == 0);
+  }
+  HIP(hipFree(device));
+  std::free(host);
+}
+
 // HIP stages small copies and pins large ones.
 static void pageable() {
   for (size_t bytes : {1, 4097, 65536, (5 << 20) + 3, 40 << 20}) {
@@ -446,6 +462,7 @@ int main(int argc, char **argv) {
       {"launch", launch},     {"atomics", atomics},       {"maths", maths},     {"streams", streams},
       {"threads", threads},   {"events", events},         {"graphs", graphs},   {"copies2D", copies2D},
       {"pageable", pageable}, {"hostMemory", hostMemory}, {"fills", fills},     {"outOfMemory", outOfMemory},
+      {"overlappingPins", overlappingPins},
       {"symbols", symbols},   {"printf", print},          {"scratch", scratch}, {"peers", peers},
       {"share", share},       {"devices", devices},       {"fault", fault},     {"trap", trap},
       {"die", die},           {"idle", idle},             {"dangling", dangling}, {"reclaim", reclaim},

@@ -25,7 +25,10 @@ enum {
   POOL_FREE = 16,
   ASYNC_HANDLER = 9,
   WAIT_ANY = 11,
-  AMD_SIGNAL_CREATE = 33, // these two lie INSERTED further on in version 2 of the table
+  LOCK = 22,           // these five lie INSERTED further on in version 2 of the table
+  UNLOCK = 23,
+  AMD_SIGNAL_CREATE = 33,
+  LOCK_TO_POOL = 42,
   VALUE_POINTER = 45,
   INSERTED = 2,
   OLD_TABLE_SIZE = 50, // of version 1 as ROCm 5.2 has it
@@ -165,6 +168,73 @@ static long wait_acquire(word signal, int condition, long value, word timeout, i
   return seen(signal, next_wait_acquire(signal, condition, value, timeout, WAIT_BLOCKED));
 }
 
+// HIP often pins two ranges that start on one page. Where a driver has no shared virtual memory, libhsakmt knows a range
+// by its start alone, and can then unpin neither. So each further size starts one byte later, and all are unpinned together.
+enum { MOST_PINS = 1024, PAGE = 4096 };
+static struct pin {
+  word host, size, shift, locks, unlocks;
+} pins[MOST_PINS];
+static word pin_count;
+static _Bool pins_are_busy;
+
+static status (*next_lock)(word host, word size, word agents, int count, word *gpu);
+static status (*next_lock_to_pool)(word host, word size, word agents, int count, word pool, unsigned flags, word *gpu);
+static status (*next_unlock)(word host);
+
+static void take_pins(void) {
+  while (__atomic_test_and_set(&pins_are_busy, __ATOMIC_ACQUIRE)) {}
+}
+
+static void release_pins(void) { __atomic_clear(&pins_are_busy, __ATOMIC_RELEASE); }
+
+// find_pin gives an entry with no locks if the range is new, and null if it cannot be told from the others.
+static struct pin *find_pin(word host, word size) {
+  word others = 0;
+  for (struct pin *p = pins; p < pins + pin_count; p++) {
+    if (p->host == host && p->size == size) return p;
+    others += p->host == host;
+  }
+  if (host == 0 || pin_count == MOST_PINS || others >= size || host % PAGE + others >= PAGE) return 0;
+  pins[pin_count] = (struct pin){host, size, others};
+  return &pins[pin_count];
+}
+
+static status pin_range(word host, word size, word agents, int count, const word *pool, unsigned flags, word *gpu) {
+  take_pins();
+  struct pin *p = find_pin(host, size);
+  word shift = p ? p->shift : 0;
+  status result = pool ? next_lock_to_pool(host + shift, size - shift, agents, count, *pool, flags, gpu)
+                       : next_lock(host + shift, size - shift, agents, count, gpu);
+  if (result == 0 && p) {
+    *gpu -= shift;
+    pin_count += p->locks++ == 0;
+  }
+  release_pins();
+  return result;
+}
+
+static status lock(word host, word size, word agents, int count, word *gpu) { return pin_range(host, size, agents, count, 0, 0, gpu); }
+
+static status lock_to_pool(word host, word size, word agents, int count, word pool, unsigned flags, word *gpu) {
+  return pin_range(host, size, agents, count, &pool, flags, gpu);
+}
+
+static status unlock(word host) {
+  take_pins();
+  struct pin *any = 0;
+  word held = 0;
+  for (struct pin *p = pins; p < pins + pin_count; p++)
+    if (p->host == host) any = p, held += p->locks - p->unlocks;
+  status result = any ? (any->unlocks++, 0) : next_unlock(host);
+  for (word i = pin_count; held == 1 && i-- > 0;) {
+    if (pins[i].host != host) continue;
+    while (pins[i].locks-- > 0) result |= next_unlock(host + pins[i].shift);
+    pins[i] = pins[--pin_count];
+  }
+  release_pins();
+  return result;
+}
+
 // ROCr passes over a GPU whose instruction set it does not know, and mostly says nothing.
 static void check_targets(status (*isa_from_name)(const char *name, word *isa)) {
   char name[64];
@@ -187,6 +257,14 @@ __attribute__((visibility("default"))) _Bool OnLoad(void ***tables) {
   check_targets(core[ISA_FROM_NAME]);
   get_extension = core[GET_EXTENSION];
   next_freeze = replace(&core[FREEZE], freeze);
+  const unsigned *version = (const unsigned *)extension; // the major number, and the size
+  _Bool is_unclear = version[0] == 1 && version[1] > sizeof(void *) * OLD_TABLE_SIZE; // it may have the insertion or not
+  void **later = is_unclear ? 0 : extension + (version[0] > 1 ? INSERTED : 0);
+  if (later) {
+    next_lock = replace(&later[LOCK], lock);
+    next_lock_to_pool = replace(&later[LOCK_TO_POOL], lock_to_pool);
+    next_unlock = replace(&later[UNLOCK], unlock);
+  }
   if (tell(ALLOCATED, 0, 0, 0) != 0) return 1; // it wants only code objects
   next_allocate = replace(&extension[POOL_ALLOCATE], allocate);
   next_free = replace(&extension[POOL_FREE], release);
@@ -199,10 +277,9 @@ __attribute__((visibility("default"))) _Bool OnLoad(void ***tables) {
   next_group_create = replace(&core[GROUP_CREATE], group_create);
   next_handler = replace(&extension[ASYNC_HANDLER], set_handler);
   next_wait_any = replace(&extension[WAIT_ANY], wait_any);
-  const unsigned *version = (const unsigned *)extension; // the major number, and the size
-  if (version[0] == 1 && version[1] > sizeof(void *) * OLD_TABLE_SIZE) return 1; // it may have the insertion or not
-  if (version[0] > 1) extension += INSERTED;
-  next_amd_create = replace(&extension[AMD_SIGNAL_CREATE], amd_create);
-  next_value_pointer = replace(&extension[VALUE_POINTER], value_pointer);
+  if (later) {
+    next_amd_create = replace(&later[AMD_SIGNAL_CREATE], amd_create);
+    next_value_pointer = replace(&later[VALUE_POINTER], value_pointer);
+  }
   return 1;
 }
