@@ -19,6 +19,7 @@ func accessCases() []Case {
 		{"isa/scalar-address-low-bits", reads("scalar_low_bits", 0x101)},
 		{"isa/half-register-loads", halfRegisterLoads},
 		{"isa/transposing-loads", transposingLoads},
+		{"isa/row-broadcasts", rowBroadcasts},
 		{"isa/untorn-loads", untornLoads},
 		{"isa/untorn-stores", untornStores},
 	}
@@ -56,6 +57,21 @@ func transposingLoads(t *trial) {
 		lane, element := i/8, i%8
 		row, column := lane/16*8+element, lane%16
 		return uint32(16*row+column) * 0x10001
+	})...)
+}
+
+func rowBroadcasts(t *trial) {
+	out := t.words(make([]uint32, 128)...)
+	check(t.stream().Launch(t.accessKernel("row_broadcasts"), hip.Cover(64, 64), out))
+	holds(t, out, table(128, func(i int) uint32 {
+		switch lane, group := uint32(i%64), uint32(16)<<(i/64); {
+		case t.agent().GPU().Target.Major() > 9:
+			return lane | 15
+		case lane < group:
+			return lane
+		default:
+			return lane/group*group - 1
+		}
 	})...)
 }
 

@@ -32,3 +32,12 @@
   evidence: >
     Debian builds MIOpen without the assembly sources of these solvers, so the library throws before it launches a kernel.
     The package's own run-tests script leaves out the Winograd cases.
+
+- suite: miopen
+  gpus: [gfx908, gfx90a, gfx942, gfx950]
+  cases: 'GPU_ConvBiasResAddActivation_fwd'
+  prints: 'execute failed, failed condition: status != miopenStatusSuccess'
+  cause: package
+  evidence: >
+    MIOpen's solver for this fusion is Composable Kernel's, and Debian builds MIOpen without that: libMIOpen.so names no
+    DeviceGroupedConvFwd instance. With MIOPEN_LOG_LEVEL=6 it says "No supported fusion solvers found", before any launch.

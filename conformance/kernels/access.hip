@@ -138,3 +138,15 @@ KERNEL keep_storing(quad *slots, unsigned mask, unsigned rounds) {
     asm volatile("" : : : "memory");
   }
 }
+
+// The first row, or the first two, have no row before them.
+KERNEL row_broadcasts(unsigned *out) {
+  unsigned lane = __builtin_amdgcn_workitem_id_x();
+#ifdef __GFX9__
+  out[lane] = __builtin_amdgcn_update_dpp(99, lane, 0x142, 0xf, 0xf, false);
+  out[64 + lane] = __builtin_amdgcn_update_dpp(99, lane, 0x143, 0xf, 0xf, true);
+#else // RDNA broadcasts only within a row
+  out[lane] = __builtin_amdgcn_update_dpp(99, lane, 0x15f, 0xf, 0xf, false);
+  out[64 + lane] = __builtin_amdgcn_update_dpp(99, lane, 0x15f, 0xf, 0xf, true);
+#endif
+}

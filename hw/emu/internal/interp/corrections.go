@@ -11,7 +11,7 @@ import (
 type Correction struct {
 	Revision int    // the first capture.Revision that has it
 	Rule     string // what holds now
-	// Affects reports whether a memory instruction that is about to run comes under the rule.
+	// Affects reports whether an instruction that is about to run comes under the rule.
 	Affects func(w *wave.Wave, in *isa.Inst) bool
 }
 
@@ -22,7 +22,7 @@ func Corrections() []Correction {
 		{1, "a buffer offset does not wrap between the dwords of one access", crossesLastOffset},
 		{1, "an access to a structured buffer need only start within its record", endsBeyondRecord},
 		{1, "with SRAM ECC, a 16-bit load zeroes the other half of its register", func(w *wave.Wave, in *isa.Inst) bool {
-			return w.Env.Target.SRAMECC && isVector(&in.Dst) && in.Dst.Sel != isa.Dword
+			return w.Env.Target.SRAMECC && in.Mem.Space != isa.NoSpace && isVector(&in.Dst) && in.Dst.Sel != isa.Dword
 		}},
 		{1, "a load of three 16-bit channels keeps the last half of its registers", func(w *wave.Wave, in *isa.Inst) bool {
 			return in.Op == isa.LoadFormat && keepsLastHalf(w, in)
@@ -34,6 +34,7 @@ func Corrections() []Correction {
 			return in.PairsWithItself() && in.Op != isa.Load
 		}},
 		{1, "each part of a scalar address loses its low bits alone", hasMisalignedScalarPart},
+		{1, "the first lanes of a row_bcast read themselves", broadcastsToFirstLanes},
 	}
 }
 
@@ -77,4 +78,9 @@ func hasMisalignedScalarPart(w *wave.Wave, in *isa.Inst) bool {
 		parts |= uint64(describeBuffer(w, in).records)
 	}
 	return parts%uint64(min(in.Mem.Bytes, 4)) != 0
+}
+
+func broadcastsToFirstLanes(_ *wave.Wave, in *isa.Inst) bool {
+	firstRows := map[uint32]uint8{dppBroadcast15: 0b0001, dppBroadcast31: 0b0011}
+	return in.DPP.Kind == isa.DPP16 && in.DPP.RowMask&firstRows[uint32(in.DPP.Control)] != 0
 }

@@ -63,11 +63,19 @@ func dppSource(dpp *isa.DPP, lane int) int {
 	case dppHalfMirror:
 		return lane ^ 7
 	case dppBroadcast15:
-		return within(row-1, 0, 64)
+		return lastBefore(lane, 16)
 	case dppBroadcast31:
-		return within(lane&32-1, 0, 64)
+		return lastBefore(lane, 32)
 	}
 	return inQuad(lane, control)
+}
+
+// lastBefore is the last lane of the previous group. The first group reads its own lanes, as rocWMMA's tests expect of a card.
+func lastBefore(lane, group int) int {
+	if lane < group {
+		return lane
+	}
+	return lane&^(group-1) - 1
 }
 
 // inQuad reads one of four 2-bit selectors.

@@ -176,7 +176,7 @@ func TestPrograms(t *testing.T) {
 				eachCell(t, m, text, func(cell *uint32, v uint32) { *cell = v })
 			}
 			met := correctionsMet{}
-			m.Env.Hooks, m.Observer = wave.HookMemory, met
+			m.Env.Hooks, m.Observer = wave.HookEvery, met
 			if stop := m.Finish(it); p.fault == "" {
 				require.Equal(t, wave.Ended, stop, it.Fault())
 			} else {

@@ -206,15 +206,25 @@ func dppSource(dpp *isa.DPP) laneSource {
 	case control == 0x138:
 		return func(lane int) int { return lane - 1 }
 	case control == 0x142:
-		return func(lane int) int { return lane&^15 - 1 }
+		return broadcast(16)
 	case control == 0x143:
-		return func(lane int) int { return lane&^31 - 1 }
+		return broadcast(32)
 	case group == 0x150:
 		return inRow(func(int) int { return n })
 	case group == 0x160:
 		return inRow(func(i int) int { return i ^ n })
 	}
 	return nil
+}
+
+// broadcast gives each group the last lane of the one before, and the first group its own.
+func broadcast(group int) laneSource {
+	return func(lane int) int {
+		if lane < group {
+			return lane
+		}
+		return lane&^(group-1) - 1
+	}
 }
 
 func swizzleSource(pattern uint16) laneSource {

@@ -40,7 +40,7 @@ func (c *correctionWatcher) Before(w *wave.Wave, in *isa.Inst) {
 	}
 }
 
-func (*correctionWatcher) Hooks() wave.Hooks { return wave.HookMemory }
+func (*correctionWatcher) Hooks() wave.Hooks { return wave.HookEvery }
 
 func (c *correctionWatcher) Begin([3]uint32, uint64, int) compute.GroupObserver { return c }
 
