@@ -68,6 +68,8 @@ func (q *Queue) Launching(l *compute.Launch, kernel string) (ended func()) {
 	}
 	d.kernel = kernel
 	d.codeBase, d.source = q.process.findCode(l.Entry)
+	// The race checker keeps one read of a place. Deferred stores would let a wave's own read hide another's.
+	l.NeverDefersStores = l.NeverDefersStores || d.Checkers&check.Race != 0
 	l.Watch(d)
 	q.running++
 	return func() {

@@ -38,7 +38,7 @@ type Launch struct {
 	Suspect bool
 	// NeverStalls keeps spinning waves running, for a watcher that will feed or interrupt them.
 	NeverStalls bool
-	// NeverDefersStores gives seed 0 the order in which captures of revision 0 were recorded.
+	// NeverDefersStores lets each wave of seed 0 run up to its next barrier, as when captures of revision 0 were recorded.
 	NeverDefersStores bool
 }
 
