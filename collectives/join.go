@@ -10,6 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/collectives/internal/mesh"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/text"
 )
 
 // An ID lets ranks find each other. It holds rank 0's address and the job's secret, so whoever has its
@@ -32,8 +33,8 @@ func (id ID) MarshalText() ([]byte, error) {
 }
 
 // UnmarshalText is the inverse of [ID.MarshalText].
-func (id *ID) UnmarshalText(text []byte) error {
-	fields := strings.Fields(strings.TrimPrefix(string(text), "\ufeff"))
+func (id *ID) UnmarshalText(data []byte) error {
+	fields := strings.Fields(string(text.Decode(data)))
 	if len(fields) != 3 || fields[0] != idFormat {
 		return invalid("not a communicator's id of the form %s", idFormat)
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/internal/codeobject"
+	"github.com/pumice-gpu/pumice/internal/text"
 )
 
 //go:embed include
@@ -144,7 +145,7 @@ func newJob(source Source, options Options) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := bytes.TrimPrefix(source.Text, []byte("\ufeff"))
+	decoded := text.Decode(source.Text)
 	include := filepath.Join(workMark, "include")
 	args := []string{"-O3", "-fno-ident", "-fno-color-diagnostics", "-iquote", folder}
 	library := "-nogpulib"
@@ -159,10 +160,10 @@ func newJob(source Source, options Options) (*job, error) {
 		if rocm.bitcode == "" {
 			args = append(args, "-include", filepath.Join(include, "opencl.h"))
 		}
-		if rocm.bitcode == "" && (bytes.Contains(text, []byte("image")) || bytes.Contains(text, []byte("#include"))) {
+		if rocm.bitcode == "" && (bytes.Contains(decoded, []byte("image")) || bytes.Contains(decoded, []byte("#include"))) {
 			args = append(args, "-include", filepath.Join(include, "opencl_image.h"))
 		}
-		if bytes.Contains(text, []byte("printf")) {
+		if bytes.Contains(decoded, []byte("printf")) {
 			args = append(args, "-include", filepath.Join(include, "printf_alloc.h"))
 		}
 	} else {
@@ -173,7 +174,7 @@ func newJob(source Source, options Options) (*job, error) {
 		} else {
 			args = append(args, "-nogpuinc", "-mprintf-kind=buffered", "-I", include)
 		}
-		if !definesQualifiers.Match(text) {
+		if !definesQualifiers.Match(decoded) {
 			args = append(args, "-include", "hip/hip_runtime.h")
 		}
 	}
@@ -185,7 +186,7 @@ func newJob(source Source, options Options) (*job, error) {
 		args = append(args, targetFlag+id.String())
 	}
 	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(source.Name)
-	return &job{clang, append(args, options.Flags...), source.Name, fmt.Appendf(nil, "#line 1 \"%s\"\n%s", name, text)}, nil
+	return &job{clang, append(args, options.Flags...), source.Name, fmt.Appendf(nil, "#line 1 \"%s\"\n%s", name, decoded)}, nil
 }
 
 // run compiles in a scratch folder, and lists the other files that the compiler read.

@@ -16,6 +16,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
 	"github.com/pumice-gpu/pumice/internal/bytesize"
+	"github.com/pumice-gpu/pumice/internal/text"
 )
 
 const (
@@ -39,12 +40,12 @@ type reader struct {
 // A field reads the value that comes next. Path names it for errors.
 type field func(path string) error
 
-func parseDescription(text []byte) (d description, err error) {
-	if len(text) > maxDescriptionBytes {
+func parseDescription(data []byte) (d description, err error) {
+	if len(data) > maxDescriptionBytes {
 		return d, fmt.Errorf("a machine's description may have %d bytes", maxDescriptionBytes)
 	}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	r := reader{json.NewDecoder(bytes.NewReader(text)), text}
+	data = text.Decode(data)
+	r := reader{json.NewDecoder(bytes.NewReader(data)), data}
 	r.UseNumber()
 	var groups []emu.Group
 	versioned := false

@@ -3,9 +3,11 @@ package check
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/text"
 )
 
 // MaxSuppressionBytes is the size of the largest file of suppressions.
@@ -22,12 +24,11 @@ type suppression struct {
 // ParseSuppressions reads lines of the form CHECKERS:PATTERN, with comments after #. A pattern matches part of a
 // kernel's or function's name, or of FILE:LINE, in any site of a finding; a star in it stands for any text. An
 // optional line "version 1" names this format. Its error wraps [hw.ErrInvalid].
-func ParseSuppressions(text []byte) (list Suppressions, err error) {
-	if len(text) > MaxSuppressionBytes {
+func ParseSuppressions(data []byte) (list Suppressions, err error) {
+	if len(data) > MaxSuppressionBytes {
 		return nil, fmt.Errorf("%w: suppressions are limited to %d bytes", hw.ErrInvalid, MaxSuppressionBytes)
 	}
-	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(text), "\uFEFF"))
-	for i, line := range strings.Split(lines, "\n") {
+	for i, line := range slices.Collect(text.Lines(string(text.Decode(data)))) {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(strings.ToLower(line))
 		if len(words) == 2 && words[0] == "version" && words[1] != "1" {

@@ -8,6 +8,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/pumice-gpu/pumice/internal/text"
 )
 
 // maxFileSize is far beyond sysfs's own limit of one page.
@@ -26,14 +28,14 @@ func readText(fsys fs.FS, name string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
 		return "", err
 	}
-	if len(text) > maxFileSize {
+	if len(data) > maxFileSize {
 		return "", fmt.Errorf("%s is larger than %d bytes", name, maxFileSize)
 	}
-	return strings.TrimPrefix(string(text), "\ufeff"), nil
+	return string(text.Decode(data)), nil
 }
 
 func readProperties(fsys fs.FS, name string) (properties, error) {
