@@ -72,6 +72,9 @@ func open(tb testing.TB, options auto.Options) *hip.System {
 			for _, finding := range machine.Findings() {
 				tb.Errorf("hiptest: %v", finding)
 			}
+			if dropped := machine.DroppedFindings(); dropped > 0 {
+				tb.Errorf("hiptest: %d more findings were dropped", dropped)
+			}
 		}
 		if err := backend.Close(); err != nil {
 			tb.Errorf("hiptest: %v", err)

@@ -78,7 +78,7 @@ func FuzzDecode(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(append(append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...), make([]byte, 5*8)...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if d, err := decode(bytes.NewReader(data)); err == nil {
+		if d, err := decode(bytes.NewReader(data), 0); err == nil {
 			assert.LessOrEqual(t, len(d.Input(d.Kernargs, 64)), 64)
 		}
 	})

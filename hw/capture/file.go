@@ -15,6 +15,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/internal/atomicfile"
+	"github.com/pumice-gpu/pumice/internal/hostlimit"
 )
 
 // A file is the magic, the version as 4 little-endian bytes, a zstd frame, and the SHA-256 of all before.
@@ -105,18 +106,31 @@ func ReadFile(path string) (*Dispatch, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	var data bytes.Buffer
-	if _, err = data.ReadFrom(io.LimitReader(file, int64(headerSize))); err == nil && checkHeader(data.Bytes()) == nil {
-		_, err = data.ReadFrom(io.LimitReader(file, MaxSize))
-	}
+	data, err := readAll(file)
 	if err != nil {
 		return nil, err
 	}
-	d, err := Parse(data.Bytes())
+	d, err := Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", path, err)
 	}
 	return d, nil
+}
+
+// readAll reads little of a file that is no capture.
+func readAll(file *os.File) ([]byte, error) {
+	var data bytes.Buffer
+	if _, err := data.ReadFrom(io.LimitReader(file, int64(headerSize))); err != nil || checkHeader(data.Bytes()) != nil {
+		return data.Bytes(), err
+	}
+	if info, err := file.Stat(); err == nil && info.Size() <= MaxSize {
+		if err := hostlimit.Check(uint64(info.Size())); err != nil {
+			return nil, fmt.Errorf("%q: %w", file.Name(), err)
+		}
+		data.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	_, err := data.ReadFrom(io.LimitReader(file, MaxSize))
+	return data.Bytes(), err
 }
 
 func checkHeader(data []byte) error {
@@ -129,7 +143,7 @@ func checkHeader(data []byte) error {
 	return nil
 }
 
-// Parse decodes a capture. Its errors wrap [ErrFormat] or [ErrNewer].
+// Parse decodes a capture. Its errors wrap [ErrFormat] or [ErrNewer], or [hw.ErrOutOfMemory] if the host could not replay it.
 func Parse(data []byte) (*Dispatch, error) {
 	if err := checkHeader(data); err != nil {
 		return nil, err
@@ -143,14 +157,14 @@ func Parse(data []byte) (*Dispatch, error) {
 		return nil, err
 	}
 	defer frame.Close()
-	d, err := decode(frame)
-	if err != nil {
+	d, err := decode(frame, uint64(len(data)))
+	if err != nil && !errors.Is(err, hw.ErrOutOfMemory) {
 		return nil, fmt.Errorf("%w: %w", ErrFormat, err)
 	}
-	return d, nil
+	return d, err
 }
 
-func decode(r io.Reader) (*Dispatch, error) {
+func decode(r io.Reader, fileSize uint64) (*Dispatch, error) {
 	text, err := readPiece(r, maxJSONSize)
 	if err != nil {
 		return nil, err
@@ -159,14 +173,24 @@ func decode(r io.Reader) (*Dispatch, error) {
 	if err := json.Unmarshal(text, d); err != nil {
 		return nil, err
 	}
-	room := uint64(MaxSize)
+	const step = 16 << 20
+	var held uint64
 	for _, blob := range d.blobs() {
-		if *blob, err = readPiece(r, room); err != nil {
+		if *blob, err = readPiece(r, MaxSize-held); err != nil {
 			return nil, err
 		}
-		room -= uint64(len(*blob))
+		if size := uint64(len(*blob)); (held+size)/step != held/step {
+			// A replay holds the inputs a second time, in the GPU's memory.
+			if err := hostlimit.CheckGrowth(fileSize+2*(held+size), step); err != nil {
+				return nil, err
+			}
+		}
+		held += uint64(len(*blob))
 	}
-	return d, d.check()
+	if err := d.check(); err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 // readPiece grows its buffer only as data arrives.
@@ -178,7 +202,16 @@ func readPiece(r io.Reader, limit uint64) ([]byte, error) {
 	if size > limit {
 		return nil, fmt.Errorf("a piece of %d bytes is past the limit of %d", size, limit)
 	}
-	piece := bytes.NewBuffer(make([]byte, 0, min(size, 1<<20)+bytes.MinRead))
+	const small = 1 << 20
+	if size <= small {
+		piece := make([]byte, size)
+		_, err := io.ReadFull(r, piece)
+		return piece, err
+	}
+	if err := hostlimit.Check(2 * size); err != nil {
+		return nil, err
+	}
+	piece := bytes.NewBuffer(make([]byte, 0, small))
 	_, err := io.CopyN(piece, r, int64(size))
 	return piece.Bytes(), err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/record"
+	"github.com/pumice-gpu/pumice/internal/hostlimit"
 )
 
 // An Engine is a way to execute machine code. All give the same results.
@@ -112,13 +113,12 @@ func New(config Config) (*Machine, error) {
 		FreeRunning:    config.FreeRunning,
 		FailOnDeadlock: config.FailOnDeadlock,
 		TimeLimit:      config.Timeout,
+		HostLimit:      hostlimit.Memory(),
+		SparseVRAM:     config.VRAM != 0,
 		Log:            cmp.Or(config.Logger, slog.Default()),
 	}
 	if config.Threads == 0 {
-		core.Compute.Threads = min(runtime.GOMAXPROCS(0), cgroupCPUs(hostFiles()))
-	}
-	if config.VRAM == 0 {
-		core.HostLimit = cgroupMemory(hostFiles())
+		core.Compute.Threads = min(runtime.GOMAXPROCS(0), hostlimit.CPUs())
 	}
 	if core.Fabric, err = config.fabric(topology); err != nil {
 		return nil, err

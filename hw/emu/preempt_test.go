@@ -232,3 +232,35 @@ func TestOnlyWavesThatStandStillAreSetAside(t *testing.T) {
 		assert.Equal(t, kernel == "await", r.machine.Stats().WaveInstructions < 1000)
 	}
 }
+
+// One kernel fills the GPU for as long as it likes, by spinning or by working.
+func TestProcessesTakeTurnsWhenOneIsCrowdedOut(t *testing.T) {
+	for _, kernel := range []string{"await", "count"} {
+		hog := newRig(t, emu.Config{CUs: 1})
+		flags, hogDone := hog.alloc(8), hog.signal(1)
+		hog.computeQueue().submit(hog.dispatch(kernel, 100, flags.Addr, hogDone.addr))
+		hog.settle()
+
+		other := openRig(t, hog.machine, 0)
+		q := other.computeQueue()
+		for range 3 {
+			done := other.signal(1)
+			q.submit(other.dispatch("release", 100, other.alloc(8).Addr, done.addr))
+			other.wait(done)
+		}
+		assert.NotZero(t, hog.machine.Stats().Preemptions)
+		words(flags)[0].Store(1)
+		hog.wait(hogDone)
+	}
+}
+
+func TestProcessesThatFitRunSideBySide(t *testing.T) {
+	first := newRig(t, emu.Config{CUs: 1})
+	for _, r := range []*rig{first, openRig(t, first.machine, 0)} {
+		r.computeQueue().submit(r.dispatch("count", 16, r.alloc(8).Addr, 0))
+	}
+	for first.machine.Stats().Preemptions == 0 && first.Now() < 5*time.Millisecond {
+		first.settle()
+	}
+	assert.Zero(t, first.machine.Stats().Preemptions)
+}

@@ -61,7 +61,7 @@ func (m *Machine) startCapture(choice capture.Choice, core *driver.Config) error
 	if _, err := atomicfile.Check(choice.PathFor(0)); err != nil {
 		return fmt.Errorf("the capture: %w", err)
 	}
-	m.recorder = record.NewRecorder(choice, core.Compute.Seed, core.Log)
+	m.recorder = record.NewRecorder(choice, core.Compute.Seed, core.HostLimit, core.Log)
 	core.Tap = m.recorder.Tap
 	return nil
 }

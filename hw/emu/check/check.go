@@ -83,7 +83,7 @@ type Allocation struct {
 	Freed bool
 }
 
-// A Finding is one bug. Its repeats at the same source lines are folded into it.
+// A Finding is one bug. Its repeats at the same source lines, in any process, are folded into it.
 type Finding struct {
 	Checker Set // exactly one
 	Message string
@@ -92,7 +92,9 @@ type Finding struct {
 	Sites      []Site
 	Allocation *Allocation // may be nil
 	Count      uint64      // how often an instruction showed it
-	Process    string
+	Process    string      // the first that showed it
+	// OtherProcesses showed it too.
+	OtherProcesses []string
 }
 
 func (f Finding) String() string {

@@ -82,3 +82,27 @@ func ExampleParseSuppressions() {
 	fmt.Println(known.Hides(&check.Finding{Checker: check.Race, Sites: []check.Site{{Kernel: "histogram256"}}}))
 	// Output: true
 }
+
+// GitHub refuses a whole file in which one location lacks these.
+func TestSARIFGivesEveryLocationAFileAndALine(t *testing.T) {
+	var text bytes.Buffer
+	noSource := check.Finding{Checker: check.Race, Sites: []check.Site{{Kernel: "sum<int>(int*)"}, {}}}
+	require.NoError(t, check.WriteSARIF(&text, []check.Finding{noSource}, ""))
+	type location struct {
+		PhysicalLocation struct {
+			ArtifactLocation struct{ URI string }
+			Region           struct{ StartLine int }
+		}
+	}
+	var log struct {
+		Runs []struct {
+			Results []struct{ Locations, RelatedLocations []location }
+		}
+	}
+	require.NoError(t, json.Unmarshal(text.Bytes(), &log))
+	result := log.Runs[0].Results[0]
+	for uri, l := range map[string]location{"no-source/sum%3Cint%3E": result.Locations[0], "no-source/copy-engine": result.RelatedLocations[0]} {
+		assert.Equal(t, uri, l.PhysicalLocation.ArtifactLocation.URI)
+		assert.Equal(t, 1, l.PhysicalLocation.Region.StartLine)
+	}
+}

@@ -1,11 +1,13 @@
 package check
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 )
 
 // The parts of SARIF 2.1.0 that findings need.
@@ -14,7 +16,7 @@ type (
 		Text string `json:"text"`
 	}
 	sarifLocation struct {
-		Physical *sarifPhysical `json:"physicalLocation,omitempty"`
+		Physical sarifPhysical  `json:"physicalLocation"`
 		Logical  []sarifLogical `json:"logicalLocations,omitempty"`
 		Message  *sarifText     `json:"message,omitempty"`
 	}
@@ -23,9 +25,9 @@ type (
 			URI string `json:"uri"`
 		} `json:"artifactLocation"`
 		Region struct {
-			Line   int `json:"startLine,omitempty"`
+			Line   int `json:"startLine"`
 			Column int `json:"startColumn,omitempty"`
-		} `json:"region,omitzero"`
+		} `json:"region"`
 	}
 	sarifLogical struct {
 		Name string `json:"fullyQualifiedName"`
@@ -65,20 +67,21 @@ type (
 	}
 )
 
-func locate(frame Frame) (l sarifLocation) {
+// locate always gives a file and a line, without which GitHub refuses the whole upload. Code with no source gets a file that
+// is named after its kernel.
+func locate(frame Frame, site *Site) (l sarifLocation) {
 	if frame.Function != "" {
 		l.Logical = []sarifLogical{{frame.Function}}
 	}
-	if frame.File != "" {
-		uri := url.URL{Path: frame.File}
-		if path.IsAbs(frame.File) {
-			uri.Scheme = "file"
-		}
-		l.Physical = new(sarifPhysical)
-		if l.Physical.Artifact.URI = uri.String(); frame.Line > 0 {
-			l.Physical.Region.Line, l.Physical.Region.Column = frame.Line, frame.Column
-		}
+	uri := url.URL{Path: frame.File}
+	if frame.File == "" {
+		name, _, _ := strings.Cut(cmp.Or(site.Kernel, "copy-engine"), "(")
+		uri.Path = "no-source/" + name
+	} else if path.IsAbs(frame.File) {
+		uri.Scheme = "file"
 	}
+	l.Physical.Artifact.URI = uri.String()
+	l.Physical.Region.Line, l.Physical.Region.Column = max(frame.Line, 1), frame.Column
 	return l
 }
 
@@ -97,12 +100,13 @@ func WriteSARIF(w io.Writer, findings []Finding, command string) error {
 		for i, site := range f.Sites {
 			stack := sarifStack{Message: sarifText{site.summary()}, Frames: []sarifFrame{}}
 			for _, frame := range site.Frames {
-				stack.Frames = append(stack.Frames, sarifFrame{locate(frame)})
+				stack.Frames = append(stack.Frames, sarifFrame{locate(frame, &site)})
 			}
-			var place sarifLocation
+			var blamed Frame
 			if len(site.Frames) > 0 {
-				place = locate(site.Frames[max(slices.IndexFunc(site.Frames, func(f Frame) bool { return f.Line > 0 }), 0)])
+				blamed = site.Frames[max(slices.IndexFunc(site.Frames, func(f Frame) bool { return f.Line > 0 }), 0)]
 			}
+			place := locate(blamed, &site)
 			if place.Message = &stack.Message; i == 0 {
 				r.Locations = append(r.Locations, place)
 			} else {

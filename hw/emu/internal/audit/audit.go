@@ -4,6 +4,7 @@ package audit
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"sync"
 
@@ -24,14 +25,15 @@ type Auditor struct {
 	dispatches uint64
 
 	mutex    sync.Mutex // guards what follows, which waves add to
-	bySite   map[siteKey]*record
 	byLine   map[lineKey]*record
 	findings []*record
+	dropped  map[uint64]bool // hashes of their keys
+	seed     maphash.Seed
 }
 
 // New makes an auditor for a pool of so many threads.
 func New(config check.Config, threads int) *Auditor {
-	return &Auditor{Config: config, threads: threads, bySite: map[siteKey]*record{}, byLine: map[lineKey]*record{}}
+	return &Auditor{Config: config, threads: threads, byLine: map[lineKey]*record{}, dropped: map[uint64]bool{}, seed: maphash.MakeSeed()}
 }
 
 // Findings lists what has been found, in an order that the host's threads have no part in.
@@ -40,11 +42,22 @@ func (a *Auditor) Findings() (findings []check.Finding) {
 	defer a.mutex.Unlock()
 	slices.SortStableFunc(a.findings, func(x, y *record) int { return cmp.Or(x.rank.compare(y.rank), cmp.Compare(x.Message, y.Message)) })
 	for _, r := range a.findings {
-		if !r.hidden {
-			findings = append(findings, r.Finding)
+		f := r.Finding
+		for _, name := range r.processes {
+			if name != f.Process {
+				f.OtherProcesses = append(f.OtherProcesses, name)
+			}
 		}
+		findings = append(findings, f)
 	}
 	return findings
+}
+
+// Dropped counts the findings that came after the limit.
+func (a *Auditor) Dropped() int {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return len(a.dropped)
 }
 
 // A CodeFinder gives the debug information for an address, and where its code object lies. It may give nil.
@@ -55,6 +68,7 @@ type Process struct {
 	*Auditor
 	name     string
 	findCode CodeFinder
+	bySite   map[siteKey]*record // under the auditor's mutex
 
 	buffers, claims *btree.BTreeG[*region]
 	freed           []*region // the latest last
@@ -69,7 +83,7 @@ type Process struct {
 func (a *Auditor) NewProcess(name string, findCode CodeFinder) *Process {
 	byStart := func(a, b *region) bool { return a.start < b.start }
 	return &Process{
-		Auditor: a, name: name, findCode: findCode, programs: map[programKey]*program{},
+		Auditor: a, name: name, findCode: findCode, bySite: map[siteKey]*record{}, programs: map[programKey]*program{},
 		buffers: btree.NewG(16, byStart), claims: btree.NewG(16, byStart), history: newHistory(),
 		host: host{signals: map[hw.Addr]*signal{}},
 	}

@@ -3,13 +3,15 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
+	"slices"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/check"
 	"github.com/pumice-gpu/pumice/internal/symbol"
 )
 
-// maxFindings bounds the memory that a hopeless program takes.
+// maxFindings bounds the memory that a hopeless program takes. Those that are suppressed do not count.
 const maxFindings = 1000
 
 // A rule is one kind of finding of one checker.
@@ -41,14 +43,13 @@ type identity struct {
 
 type siteKey struct {
 	rule
-	process *Process
-	sites   [2]site
+	sites [2]site
 }
 
+// A lineKey is the same in every process that has the bug.
 type lineKey struct {
 	rule
-	process *Process
-	lines   string
+	lines string
 }
 
 // A rank orders the occurrences of findings. The first is the one described.
@@ -60,12 +61,13 @@ func (r rank) compare(other rank) int {
 
 type record struct {
 	check.Finding
-	rank   rank
-	hidden bool
+	rank      rank
+	hidden    bool // suppressed
+	processes []string
 }
 
 func (p *Process) keyOf(r rule, parties []party) siteKey {
-	key := siteKey{rule: r, process: p}
+	key := siteKey{rule: r}
 	for i := range parties {
 		key.sites[i] = parties[i].site
 	}
@@ -86,26 +88,42 @@ func (p *Process) report(r rule, where *region, message func() string, parties .
 	if found != nil && found.rank.compare(at) <= 0 {
 		found.Count++
 		return
-	} else if found == nil && len(p.findings) >= maxFindings {
-		return
 	}
 	f := check.Finding{Checker: r.checker, Message: message(), Process: p.name, Allocation: where.describe()}
 	var lines [2]string
 	for i := range parties {
 		f.Sites = append(f.Sites, parties[i].describe())
-		lines[i] = lineOf(&f.Sites[i])
+		lines[i] = parties[i].lineOf(&f.Sites[i])
 	}
-	// An unrolled loop has many instructions for a line, and either side of a race may come first.
-	byLine := lineKey{r, p, min(lines[0], lines[1]) + "\n" + max(lines[0], lines[1])}
-	if found = cmp.Or(found, p.byLine[byLine]); found == nil {
-		found = &record{Finding: f, rank: at, hidden: p.Suppress.Hides(&f) || isKnown(&f)}
-		p.byLine[byLine], p.findings = found, append(p.findings, found)
-	} else if at.compare(found.rank) < 0 {
+	if found == nil {
+		// An unrolled loop has many instructions for a line, and either side of a race may come first.
+		found = p.recordFor(lineKey{r, min(lines[0], lines[1]) + "\n" + max(lines[0], lines[1])}, &f, at)
+		p.bySite[key] = found
+	}
+	if at.compare(found.rank) < 0 {
 		f.Count = found.Count
 		found.Finding, found.rank = f, at
 	}
 	found.Count++
-	p.bySite[key] = found
+}
+
+// recordFor gives a record that is in no list, and that nothing outranks, for a finding that is suppressed or past the limit.
+func (p *Process) recordFor(key lineKey, f *check.Finding, at rank) *record {
+	found := p.byLine[key]
+	switch {
+	case p.Suppress.Hides(f) || isKnown(f):
+		return &record{hidden: true}
+	case found == nil && len(p.findings) >= maxFindings:
+		p.dropped[maphash.Comparable(p.seed, key)] = true
+		return &record{}
+	case found == nil:
+		found = &record{Finding: *f, rank: at}
+		p.byLine[key], p.findings = found, append(p.findings, found)
+	}
+	if !slices.Contains(found.processes, p.name) {
+		found.processes = append(found.processes, p.name)
+	}
+	return found
 }
 
 // isKnown recognises a race within a kernel of HIP's own, which clears the device heap and then sets some of its
@@ -115,9 +133,10 @@ func isKnown(f *check.Finding) bool {
 	return f.Checker == check.Race && f.Sites[0].Kernel == kernel && f.Sites[1].Kernel == kernel
 }
 
-func lineOf(s *check.Site) string {
-	if len(s.Frames) == 0 || s.Frames[0].Line == 0 {
-		return fmt.Sprint(s.Kernel, s.PC)
+// lineOf falls back on the instruction's place in its kernel, which does not depend on where that is loaded.
+func (p *party) lineOf(s *check.Site) string {
+	if p.inst != nil && (len(s.Frames) == 0 || s.Frames[0].Line == 0) {
+		return fmt.Sprint(s.Kernel, s.PC-p.group.entry, s.Instruction)
 	}
 	return fmt.Sprint(s.Kernel, s.Frames)
 }

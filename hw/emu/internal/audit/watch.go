@@ -19,6 +19,7 @@ type operation struct {
 	queue    *Queue
 	serial   uint64
 	kernel   string
+	entry    hw.Addr
 	codeBase hw.Addr
 	source   func() *source.Table // may be nil
 
@@ -66,7 +67,7 @@ func (q *Queue) Launching(l *compute.Launch, kernel string) (ended func()) {
 		Process: q.process, operation: q.begin(l.ID), descriptor: l.Descriptor, ldsBytes: l.LDSBytes, privateBytes: l.PrivateBytes,
 		workers: make([]worker, q.process.threads), contested: map[hw.Addr]*contest{},
 	}
-	d.kernel = kernel
+	d.kernel, d.entry = kernel, l.Entry
 	d.codeBase, d.source = q.process.findCode(l.Entry)
 	// The race checker keeps one read of a place. Deferred stores would let a wave's own read hide another's.
 	l.NeverDefersStores = l.NeverDefersStores || d.Checkers&check.Race != 0

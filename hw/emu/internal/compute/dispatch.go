@@ -18,6 +18,8 @@ type Dispatch struct {
 	launch Launch
 	env    wave.Env
 	birth  birth
+	// watchesWaves says that an observer has to hear of each wave and barrier.
+	watchesWaves bool
 
 	waves     int // in a full workgroup
 	ldsBytes  int // allocated to one
@@ -25,6 +27,7 @@ type Dispatch struct {
 	allowed   []bool // by unit; nil for all
 	blocked   bool   // no unit had room when the GPU's vacancies were blockedAt
 	blockedAt uint64
+	foundRoom bool // since the GPU last saw to its turns
 
 	counts        [3]uint32 // of workgroups
 	next          [3]uint32 // the first that has not started
@@ -65,7 +68,8 @@ func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
 		d.env.GlobalSync = &l.Context.sync
 	}
 	if l.Watcher != nil {
-		d.env.Hooks = l.Watcher.Hooks()
+		_, ignoresWaves := l.Watcher.(AccessWatcher)
+		d.env.Hooks, d.watchesWaves = l.Watcher.Hooks(), !ignoresWaves
 	}
 	for _, step := range []func() *hw.Fault{d.measureGrid, d.measureNeeds, d.divideScratch, d.prepareBirth} {
 		if fault := step(); fault != nil {

@@ -26,6 +26,7 @@ type GPU struct {
 	dispatches []*Dispatch // highest priority first, then oldest
 	contexts   []*Context
 	sliceUsed  time.Duration
+	turns      turns
 }
 
 type unit struct {
@@ -133,6 +134,7 @@ func (g *GPU) claim(d *Dispatch) *unit {
 		}
 		if u := &g.units[at]; u.free.covers(&d.need) && (d.allowed == nil || d.allowed[at]) {
 			u.free.add(&d.need, -1)
+			d.foundRoom = true
 			return u
 		}
 	}
@@ -150,7 +152,7 @@ func (g *GPU) vacate(u *unit, need *resources) {
 func (g *GPU) startAfresh() {
 	if p := g.pool; !p.Busy() {
 		p.source.Seed(p.seed, 0)
-		g.cursor = 0
+		g.cursor, g.turns = 0, turns{}
 	}
 }
 

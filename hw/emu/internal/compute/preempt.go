@@ -85,6 +85,7 @@ func (g *GPU) sortDispatches() {
 func (p *Pool) arbitrate() {
 	forced, before := p.preemptEvery > 0 && p.sincePreemption >= p.preemptEvery, p.preemptions
 	for _, g := range p.gpus {
+		g.takeTurns()
 		if len(g.dispatches) > 1 {
 			g.shareTime()
 			g.servePriorities()
@@ -112,7 +113,9 @@ func (p *Pool) arbitrate() {
 	}
 }
 
-func (c *Context) scheduled() bool { return !c.suspended && !c.unmapped && c.displacedBy == nil }
+func (c *Context) scheduled() bool {
+	return !c.suspended && !c.unmapped && c.displacedBy == nil && !c.waitsForTurn()
+}
 
 func (d *Dispatch) away() bool { return d.launch.Context != nil && d.launch.Context.away }
 
@@ -179,7 +182,7 @@ func (g *GPU) shareTime() {
 	mapped, spaces := map[*Context]bool{}, map[*mem.Space]bool{}
 	for _, d := range g.dispatches {
 		c := d.launch.Context
-		if c == nil || mapped[c] {
+		if c == nil || mapped[c] || c.waitsForTurn() {
 			continue
 		}
 		if over {

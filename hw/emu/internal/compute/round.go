@@ -131,8 +131,10 @@ func (p *Pool) conclude() (elapsed time.Duration) {
 func (g *GPU) conclude() time.Duration {
 	// The round lasts as long as its slowest workgroup, or as all its work spread over every SIMD.
 	var total, slowest uint64
+	g.turns.work += workPerRound
 	for _, d := range slices.Backward(g.dispatches) {
 		total += d.spent
+		g.turns.work += d.spent + workPerGroup*uint64(d.running)
 		slowest = max(slowest, d.cycles(d.longest, d.slept))
 		if d.running > 0 {
 			d.width = max(int(roundBudget/(d.spent/uint64(d.running)+1)), minWidth)

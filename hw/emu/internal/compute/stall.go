@@ -81,7 +81,7 @@ func (pr *proof) holds() bool {
 func (p *Pool) prove() *proof {
 	pr := &prober{proof: &proof{changes: p.changes, watched: map[watch][]byte{}, polled: map[*Dispatch][]hw.Addr{}}, interpreter: interp.New()}
 	for _, g := range p.gpus {
-		if len(g.dispatches) > 1 && g.oversubscribed() {
+		if len(g.dispatches) > 1 && g.oversubscribed() || g.mayChangeTurns() {
 			return nil // a later time slice may differ
 		}
 		for _, d := range g.dispatches {

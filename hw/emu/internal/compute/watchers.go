@@ -16,6 +16,12 @@ func (l *Launch) Watch(w Watcher) {
 	l.Watcher = w
 }
 
+// An AccessWatcher needs neither Started nor Released, and so lets waves run the short way.
+type AccessWatcher interface {
+	Watcher
+	IgnoresWaves()
+}
+
 type watcherPair [2]Watcher
 
 func (p watcherPair) Hooks() wave.Hooks {

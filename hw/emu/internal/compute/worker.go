@@ -34,7 +34,7 @@ func (wk *worker) run(g *group) {
 	if bias := wk.pool.bias; bias != nil {
 		bias.beginPart(g)
 	}
-	plain := wk.native != nil && wk.pool.seed == 0 && g.observer == nil
+	plain := wk.native != nil && wk.pool.seed == 0 && !g.dispatch.watchesWaves
 	if wk.native != nil {
 		wk.native.Bind(&g.dispatch.env)
 	}
@@ -96,7 +96,7 @@ func (wk *worker) pass(g *group) {
 	}
 }
 
-// plainPass is pass for native code with seed 0 and no observer. Many turns are a few instructions long, so
+// plainPass is pass for native code with seed 0 and no observer of waves. Many turns are a few instructions long, so
 // what lies between them counts.
 func (wk *worker) plainPass(g *group) {
 	f, budget, spent := g.frame, g.dispatch.turnBudget, int64(0)
@@ -140,6 +140,9 @@ func (wk *worker) plainPass(g *group) {
 func (wk *worker) startBrood(g *group, s *slot) wave.Stop {
 	f, waves := g.frame, 1
 	ids := g.startWave(&s.Wave, f.started, wk.engine)
+	if g.observer != nil {
+		s.Observer = g.observer
+	}
 	if !ids.isRegular {
 		f.started, g.stats.Waves = f.started+1, g.stats.Waves+1
 		wk.native.CopyRows(s.VGPR, ids.rows)

@@ -85,7 +85,7 @@ func (p *Processor) round(ctx context.Context) {
 		p.clock.Advance(elapsed)
 		p.phaseStart = p.clock.Now()
 		for _, q := range p.queues {
-			if q.working() {
+			if q.Working() {
 				q.engine.collect()
 				q.checkPort()
 			}
@@ -95,7 +95,7 @@ func (p *Processor) round(ctx context.Context) {
 
 func (p *Processor) takePackets() (worked bool) {
 	for i := range p.queues {
-		if q := p.queues[(p.first+i)%len(p.queues)]; q.working() {
+		if q := p.queues[(p.first+i)%len(p.queues)]; q.Working() {
 			worked = q.engine.take() || worked
 			worked = q.checkPort() || worked
 		}

@@ -163,7 +163,14 @@ func (q *Queue) ReportStatus(status aql.Status) {
 	}
 }
 
-func (q *Queue) working() bool { return !q.halted && !q.suspended }
+// Working reports whether the queue takes packets.
+func (q *Queue) Working() bool { return !q.halted && !q.suspended }
+
+// Behind reports whether the ring holds packets that are not complete.
+func (q *Queue) Behind() bool {
+	port := mem.Port{Space: q.Space}
+	return port.Load64(q.ReadPointer) < port.Load64(q.WritePointer) && port.Fault == nil
+}
 
 // refuse stops the queue because of a packet, unless the packet could not even be read.
 func (q *Queue) refuse(kind error, status aql.Status, format string, args ...any) {

@@ -132,6 +132,14 @@ func (m *Machine) Findings() []check.Finding {
 	return m.auditor.Findings()
 }
 
+// DroppedFindings counts those that came after the checkers' limit.
+func (m *Machine) DroppedFindings() int {
+	if m.auditor == nil {
+		return 0
+	}
+	return m.auditor.Dropped()
+}
+
 func (p *Process) startChecks() {
 	if a := p.machine.auditor; a != nil {
 		p.checker = a.NewProcess(p.config.Name, func(pc hw.Addr) (hw.Addr, func() *source.Table) {

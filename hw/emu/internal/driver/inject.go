@@ -123,22 +123,26 @@ func (m *Machine) runningQueue(d *device) *Queue {
 	return nil
 }
 
+const injected = "as injected"
+
+// IsInjected reports whether a fault is one that was asked for.
+func IsInjected(fault *hw.Fault) bool { return fault.Detail == injected }
+
 func (m *Machine) strike(in *Injection, victim *Queue) {
-	const cause = "as injected"
 	switch d := m.devices[in.GPU]; in.Kind {
 	case PageFault:
-		victim.ring.Fail(&hw.Fault{Kind: hw.ErrMemoryFault, Addr: in.Addr, Detail: cause}, 0)
+		victim.ring.Fail(&hw.Fault{Kind: hw.ErrMemoryFault, Addr: in.Addr, Detail: injected}, 0)
 	case QueueHang:
 		victim.ring.Halt()
 		victim.hung = true
 	case ECCError:
 		d.uncorrectable++
-		m.reset(d, hw.ErrECC, cause)
+		m.reset(d, hw.ErrECC, injected)
 	case Reset:
-		m.reset(d, hw.ErrDeviceReset, cause)
+		m.reset(d, hw.ErrDeviceReset, injected)
 	case DeviceLoss:
 		d.lost = true
-		m.reset(d, hw.ErrDeviceLost, cause)
+		m.reset(d, hw.ErrDeviceLost, injected)
 	}
 }
 

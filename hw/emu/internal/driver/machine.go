@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,11 +29,13 @@ type Config struct {
 	Check          check.Config
 	FreeRunning    bool
 	FailOnDeadlock bool
-	// HostLimit, unless zero, is the memory that the host allows: all VRAM in use must fit in it.
+	// HostLimit, unless zero, is the memory that the host allows. Buffers and captures must fit in it.
 	HostLimit uint64
-	TimeLimit time.Duration // of wall time; zero for none
-	Log       *slog.Logger
-	Tap       Tap // may be nil
+	// SparseVRAM leaves VRAM out of that sum, for programs that allocate much and touch little.
+	SparseVRAM bool
+	TimeLimit  time.Duration // of wall time; zero for none
+	Log        *slog.Logger
+	Tap        Tap // may be nil
 }
 
 // A Machine is GPUs, and the processes that use them.
@@ -46,8 +49,8 @@ type Machine struct {
 
 	processes []*Process
 	serial    int // of the last process
-	vramUsed  uint64
 	gttUsed   uint64
+	hostUsed  atomic.Uint64
 	pending   []Injection
 	expired   error // once the time limit has
 	closed    bool
@@ -195,7 +198,7 @@ func (m *Machine) report() (lines []string) {
 func (m *Machine) expire() {
 	m.sched.Lock()
 	defer m.sched.Unlock()
-	lines := m.report()
+	lines := append(m.report(), m.reportStranded()...)
 	if len(lines) == 0 {
 		lines = []string{"no queue has work"}
 	}

@@ -81,6 +81,12 @@ func (p *Process) Alloc(a Allocation) (handle kfd.Handle, err error) {
 		} else if o.Pages, err = a.Back(o.Size); err != nil {
 			return err
 		}
+		if err := o.checkAddresses(); err != nil {
+			if o.Pages.Release != nil {
+				o.Pages.Release()
+			}
+			return err
+		}
 		o.account(o.Size)
 		handle = p.adopt(o, a.Addr, a.Freed)
 		p.buffers[handle].asked = a.Size
@@ -110,8 +116,9 @@ func (o *Object) check(size uint64) error {
 	case heap == kfd.AllocVRAM && o.Size > d.VRAMBytes-d.vramUsed:
 		return outOfMemory("%d bytes of GPU %d's memory, of which %d of %d are free", size, d.index, d.VRAMBytes-d.vramUsed, d.VRAMBytes)
 	case heap == kfd.AllocVRAM && o.Size > m.available(d):
-		return outOfMemory("%d bytes of GPU %d's memory, where the cgroup's limit of %d leaves %d; --vram lifts this check",
-			size, d.index, m.config.HostLimit, m.available(d))
+		return outOfMemory("%d bytes of GPU %d's memory, where the cgroup's limit leaves %d; --vram lifts this check", size, d.index, m.available(d))
+	case o.weighsOnHost() && o.Size > m.hostRoom():
+		return outOfMemory("%d bytes of system memory, where the cgroup's limit leaves %d", size, m.hostRoom())
 	case heap&(kfd.AllocGTT|kfd.AllocUserPtr) != 0 && o.Size > m.SystemBytes()-m.gttUsed:
 		return outOfMemory("%d bytes of system memory, of which GPUs may have %d more", size, m.SystemBytes()-m.gttUsed)
 	}
@@ -127,18 +134,20 @@ func (m *Machine) SystemBytes() (total uint64) {
 }
 
 func (m *Machine) available(d *device) uint64 {
-	if limit := m.config.HostLimit; limit != 0 {
-		return min(d.VRAMBytes-d.vramUsed, limit-m.vramUsed)
+	if m.config.SparseVRAM {
+		return d.VRAMBytes - d.vramUsed
 	}
-	return d.VRAMBytes - d.vramUsed
+	return min(d.VRAMBytes-d.vramUsed, m.hostRoom())
 }
 
 // account adds to the memory in use. The sums wrap, so a negated size takes away.
 func (o *Object) account(size uint64) {
+	if o.weighsOnHost() {
+		o.machine.hostUsed.Add(size)
+	}
 	switch o.Flags & heapFlags {
 	case kfd.AllocVRAM:
 		o.device.vramUsed += size
-		o.machine.vramUsed += size
 	case kfd.AllocGTT, kfd.AllocUserPtr:
 		o.machine.gttUsed += size
 	}

@@ -82,5 +82,5 @@ func hasMisalignedScalarPart(w *wave.Wave, in *isa.Inst) bool {
 
 func broadcastsToFirstLanes(_ *wave.Wave, in *isa.Inst) bool {
 	firstRows := map[uint32]uint8{dppBroadcast15: 0b0001, dppBroadcast31: 0b0011}
-	return in.DPP.Kind == isa.DPP16 && in.DPP.RowMask&firstRows[uint32(in.DPP.Control)] != 0
+	return in.DPP.Kind == isa.DPP16 && in.DPP.RowMask&firstRows[in.DPP.Control] != 0
 }

@@ -27,7 +27,7 @@ const maxInherited = 24
 
 // birthOf is where new waves start, which is in lockstep if they can.
 func birthOf(env *wave.Env, pc hw.Addr, mode wave.Mode) point {
-	if env.Hooks&^wave.HookBounds != 0 {
+	if env.Hooks&^(wave.HookBounds|wave.HookCoherent) != 0 {
 		return point{pc: pc, mode: mode}
 	}
 	return point{pc: pc, mode: mode, ids: env.IDs}

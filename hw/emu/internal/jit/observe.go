@@ -29,7 +29,11 @@ func (l *lowerer) observe() {
 			l.unit.exits[len(l.unit.exits)-1].end = end
 		}
 	}
-	if l.hooks.Selects(&l.in.Inst) {
+	hooks := l.hooks
+	if !l.in.commits {
+		hooks &^= wave.HookCoherent
+	}
+	if hooks.Selects(&l.in.Inst) {
 		if l.in.Unit != isa.Control {
 			l.flush()
 		}

@@ -32,6 +32,7 @@ type Recorder struct {
 
 	launches map[launchKey]int
 	taken    map[string]bool // paths
+	spares   spares
 	err      error
 }
 
@@ -40,13 +41,19 @@ type launchKey struct {
 	kernel  string
 }
 
-// NewRecorder says in log what it has captured.
-func NewRecorder(choice capture.Choice, seed uint64, log *slog.Logger) *Recorder {
-	return &Recorder{choice: choice, seed: seed, log: log, launches: map[launchKey]int{}, taken: map[string]bool{}}
+// NewRecorder says in log what it has captured. Under a limit on the host's memory, it keeps little between dispatches.
+func NewRecorder(choice capture.Choice, seed, hostLimit uint64, log *slog.Logger) *Recorder {
+	r := &Recorder{choice: choice, seed: seed, log: log, launches: map[launchKey]int{}, taken: map[string]bool{}}
+	if r.spares.most = keptSlabs; hostLimit != 0 {
+		r.spares.most = int(min(keptSlabs, hostLimit/16/slabSize))
+	}
+	return r
 }
 
 // Finish reports, once the machine has closed, a capture that was asked for and could not be made.
 func (r *Recorder) Finish() error {
+	r.spares.most = 0
+	r.spares.give()
 	if r.choice.Kernel != "" && len(r.taken) == 0 {
 		seen := 0
 		for key, count := range r.launches {
@@ -69,8 +76,9 @@ func (r *Recorder) Tap(launch *driver.Tapped) func(error) {
 	if r.taken[path] || chosen && (ordinal != max(r.choice.Ordinal, 1) || !capture.Names(r.choice.Kernel, launch.Kernel)) {
 		return nil
 	}
-	recording := begin(launch)
+	recording := begin(launch, &copies{spares: &r.spares, reserve: launch.Reserve})
 	return func(outcome error) {
+		defer recording.copies.release()
 		_, faulted := errors.AsType[*hw.Fault](outcome)
 		if r.taken[path] || !chosen && !faulted && !launch.Suspect && !errors.Is(outcome, hw.ErrTimeLimit) {
 			return
@@ -78,7 +86,7 @@ func (r *Recorder) Tap(launch *driver.Tapped) func(error) {
 		r.taken[path] = true
 		d := recording.finish(outcome)
 		d.Ordinal, d.Seed = ordinal, r.seed
-		if err := capture.WriteFile(path, d); err != nil {
+		if err := recording.save(path, d); err != nil {
 			r.err = errors.Join(r.err, fmt.Errorf("capturing %v: %w", d, err))
 			return
 		}
@@ -98,21 +106,26 @@ func descriptorOf(launch *driver.Tapped) hw.Addr {
 	return launch.Entry - hw.Addr(launch.Descriptor.EntryOffset)
 }
 
-func begin(launch *driver.Tapped) *recording {
+func begin(launch *driver.Tapped, copies *copies) *recording {
 	r := &recording{tracker: newTracker(launch.Launch, launch.IsHostMemory), launch: launch, latest: map[waveID]int{}}
-	r.preserve, r.hostAccess = true, r.noteHostInput
+	r.copies, r.hostAccess = copies, r.noteHostInput
 	// The command processor and the instruction fetch read these unobserved.
-	for _, used := range [...]struct {
-		addr hw.Addr
-		size uint32
-	}{
+	r.stable = []span{
 		{descriptorOf(launch), amdhsa.DescriptorSize}, {launch.Entry, 1},
-		{launch.Packet, aql.PacketSize}, {launch.Kernargs, max(launch.Descriptor.KernargSize, 1)},
-	} {
-		r.use(used.addr, mem.Read)
-		r.use(used.addr+hw.Addr(used.size-1), mem.Read)
+		{launch.Packet, aql.PacketSize}, {launch.Kernargs, uint64(max(launch.Descriptor.KernargSize, 1))},
+	}
+	for _, s := range r.stable {
+		r.use(s.start, false)
+		r.use(s.start+hw.Addr(s.size-1), false)
 	}
 	return r
+}
+
+func (r *recording) save(path string, d *capture.Dispatch) error {
+	if r.copies.starved {
+		return fmt.Errorf("%w: the host's limit leaves no room for a copy of what the dispatch writes", hw.ErrOutOfMemory)
+	}
+	return capture.WriteFile(path, d)
 }
 
 func (r *recording) noteHostInput(who waveID, pc hw.Addr, touch interp.Touch) {
@@ -165,19 +178,28 @@ func (r *recording) region(a *area, whole bool) capture.Region {
 	region := capture.Region{
 		Addr: a.Start, Size: a.Size, Writable: a.Access&mem.Write != 0, Executable: a.Access&mem.Execute != 0, Host: a.host,
 	}
-	for i, c := range a.chunks {
-		if c.used == 0 && !whole {
+	for i := range a.chunks {
+		if !a.used.Test(i) && !whole {
 			continue
 		}
-		addr, size := a.bounds(i)
-		now := r.read(addr, size)
-		if c.before == nil {
-			c.before = now
+		chunk := a.bounds(i)
+		now := r.present(a, chunk)
+		before := a.before[i]
+		if before == nil {
+			before = now
 		}
-		region.Inputs = append(region.Inputs, capture.Extent{Addr: addr, Data: c.before})
-		if c.used&mem.Write != 0 {
-			region.Outputs = append(region.Outputs, capture.Extent{Addr: addr, Data: now})
+		region.Inputs = append(region.Inputs, capture.Extent{Addr: chunk.start, Data: before})
+		if a.written.Test(i) {
+			region.Outputs = append(region.Outputs, capture.Extent{Addr: chunk.start, Data: now})
 		}
 	}
 	return region
+}
+
+// present needs no copy of memory that this process can address, since the capture is written before the machine goes on.
+func (r *recording) present(a *area, chunk span) []byte {
+	if data := a.direct(chunk); data != nil {
+		return data
+	}
+	return r.copyOf(chunk)
 }

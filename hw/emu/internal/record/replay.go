@@ -258,8 +258,8 @@ func (r *replay) giveHostInput(who waveID, pc hw.Addr, touch interp.Touch) {
 func (r *replay) checkCoverage() error {
 	for _, a := range r.tracker.sorted() {
 		region := r.RegionAt(a.Start)
-		for i, c := range a.chunks {
-			if addr, _ := a.bounds(i); c.used != 0 && region != nil && capture.Find(region.Inputs, addr) == nil {
+		for i := range a.used.EachSet() {
+			if addr := a.bounds(i).start; region != nil && capture.Find(region.Inputs, addr) == nil {
 				return fmt.Errorf("%w, at %v", ErrIncomplete, addr)
 			}
 		}

@@ -2,10 +2,13 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/bits-and-blooms/bitset"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
@@ -18,13 +21,18 @@ import (
 // Memory is followed in chunks, which count from the start of their mapping.
 const chunkSize = 64 << 10
 
+// readBlock is how many chunks of a large mapping a capture takes together, so that scattered reads soon know them all.
+const readBlock = 16
+
 // A tracker learns which memory a dispatch uses, just before it does. Native code is let loose on chunks
 // that are known, so that the cost goes by the memory and not by the accesses.
 type tracker struct {
 	space   *mem.Space
 	scratch *mem.Mapping // which is left out; may be nil
-	// preserve makes it copy each chunk before the first write.
-	preserve bool
+	// copies, unless nil, makes it copy each chunk before the first write.
+	copies *copies
+	// stable ranges of the host's memory do not change while the dispatch runs.
+	stable []span
 	// hostAccess hears of each ordered read of system memory, in the commit phase.
 	hostAccess func(who waveID, pc hw.Addr, touch interp.Touch)
 	isHost     func(*mem.Mapping) bool
@@ -32,6 +40,13 @@ type tracker struct {
 	mutex sync.Mutex
 	areas map[*mem.Mapping]*area
 }
+
+type span struct {
+	start hw.Addr
+	size  uint64
+}
+
+func (s span) holds(addr hw.Addr) bool { return uint64(addr-s.start) < s.size }
 
 type waveID struct {
 	workgroup uint64
@@ -41,13 +56,11 @@ type waveID struct {
 // An area is what has been used of one mapping.
 type area struct {
 	*mem.Mapping
-	host   bool
-	chunks []chunk
-}
-
-type chunk struct {
-	used   mem.Access
-	before []byte // once it has been written, if the tracker preserves
+	host          bool
+	chunks        uint
+	used          bitset.BitSet
+	read, written bitset.BitSet   // the chunks in which such accesses need no further note
+	before        map[uint][]byte // copies
 }
 
 func newTracker(l *compute.Launch, isHost func(*mem.Mapping) bool) *tracker {
@@ -59,9 +72,22 @@ func newTracker(l *compute.Launch, isHost func(*mem.Mapping) bool) *tracker {
 	return t
 }
 
-func (a *area) bounds(index int) (start hw.Addr, size uint64) {
+func (a *area) bounds(index uint) span {
 	offset := uint64(index) * chunkSize
-	return a.Start + hw.Addr(offset), min(chunkSize, a.Size-offset)
+	return span{a.Start + hw.Addr(offset), min(chunkSize, a.Size-offset)}
+}
+
+// runAround is the range of neighbouring chunks of a set.
+func (a *area) runAround(index uint, set *bitset.BitSet) span {
+	first, end := uint(0), set.Len()
+	if gap, found := set.PreviousClear(index); found {
+		first = gap + 1
+	}
+	if gap, found := set.NextClear(index); found {
+		end = gap
+	}
+	start, last := a.bounds(first).start, a.bounds(end-1)
+	return span{start, uint64(last.start-start) + last.size}
 }
 
 // sorted lists the areas by address.
@@ -70,40 +96,75 @@ func (t *tracker) sorted() []*area {
 }
 
 // use notes an access, and returns a range around it in which more of the kind need no note.
-func (t *tracker) use(addr hw.Addr, access mem.Access) (start hw.Addr, size uint64) {
+func (t *tracker) use(addr hw.Addr, write bool) span {
 	m := t.space.Find(addr)
 	switch m {
 	case nil:
-		return addr, 1
+		return span{addr, 1}
 	case t.scratch:
-		return m.Start, m.Size
+		return span{m.Start, m.Size}
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	a := t.areas[m]
 	if a == nil {
-		a = &area{Mapping: m, host: t.isHost(m), chunks: make([]chunk, (m.Size+chunkSize-1)/chunkSize)}
+		a = &area{Mapping: m, host: t.isHost(m), chunks: uint((m.Size + chunkSize - 1) / chunkSize)}
 		t.areas[m] = a
 	}
-	index := int(uint64(addr-m.Start) / chunkSize)
-	c := &a.chunks[index]
-	// The host may change its own memory at any time, and so that is copied even if it is only read.
-	if t.preserve && c.before == nil && (access&mem.Write != 0 || a.host) {
-		c.before = t.read(a.bounds(index))
+	index := uint((addr - m.Start) / chunkSize)
+	a.used.Set(index)
+	if i := slices.IndexFunc(t.stable, func(s span) bool { return s.holds(addr) }); i >= 0 && !write {
+		return t.stable[i]
 	}
-	c.used |= access
+	switch {
+	case write:
+		t.preserve(a, index)
+		return a.runAround(index, a.written.Set(index))
+	case t.copies == nil:
+	case a.host:
+		t.preserve(a, index) // the host may change its own memory at any time
+	case a.Size <= wholeMapping:
+		return span{m.Start, m.Size}
+	default:
+		for i := index &^ (readBlock - 1); i < min((index|(readBlock-1))+1, a.chunks); i++ {
+			a.used.Set(i)
+			a.read.Set(i)
+		}
+	}
+	return a.runAround(index, a.read.Set(index))
+}
 
-	const reach = 1024 // chunks, which bounds the search
-	first, last := index, index
-	for first > max(index-reach, 0) && a.chunks[first-1].used&access == access {
-		first--
+func (t *tracker) preserve(a *area, index uint) {
+	if t.copies == nil || a.before[index] != nil {
+		return
 	}
-	for last < min(index+reach, len(a.chunks)-1) && a.chunks[last+1].used&access == access {
-		last++
+	if a.before == nil {
+		a.before = map[uint][]byte{}
 	}
-	start, _ = a.bounds(first)
-	lastStart, lastSize := a.bounds(last)
-	return start, uint64(lastStart-start) + lastSize
+	// A new buffer is all zeros, and looking costs far less than copying.
+	chunk := a.bounds(index)
+	if zeros := t.copies.spares.zeros[:chunk.size]; bytes.Equal(a.direct(chunk), zeros) {
+		a.before[index] = zeros
+	} else {
+		a.before[index] = t.copyOf(chunk)
+	}
+}
+
+// direct is nil unless this process can address the whole chunk.
+func (a *area) direct(chunk span) []byte {
+	if offset := uint64(chunk.start - a.Start); offset+chunk.size <= uint64(len(a.Data)) {
+		return a.Data[offset:][:chunk.size]
+	}
+	return nil
+}
+
+// copyOf gives zeros for what the host has unmapped, and nil if there is no room.
+func (t *tracker) copyOf(s span) []byte {
+	data := t.copies.room(s.size)
+	if t.space.Read(s.start, data) != nil {
+		clear(data)
+	}
+	return data
 }
 
 // read gives zeros for what the host has unmapped.
@@ -112,6 +173,9 @@ func (t *tracker) read(addr hw.Addr, size uint64) []byte {
 	_ = t.space.Read(addr, data)
 	return data
 }
+
+// IgnoresWaves implements [compute.AccessWatcher].
+func (*tracker) IgnoresWaves() {}
 
 func (*tracker) Hooks() wave.Hooks { return wave.HookBounds | wave.HookCoherent }
 
@@ -122,17 +186,13 @@ func (t *tracker) Begin(_ [3]uint32, ordinal uint64, _ int) compute.GroupObserve
 type groupTracker struct {
 	*tracker
 	ordinal uint64
-	known   [2]struct { // to read and to write
-		start hw.Addr
-		size  uint64
-	}
+	known   [2]span // to read and to write
+	inVRAM  span    // the last mapping that an ordered read found not to be the host's
 }
 
 func (g *groupTracker) Allowed(addr hw.Addr, write bool) (hw.Addr, uint64) {
-	if write {
-		return g.use(addr, mem.Read|mem.Write)
-	}
-	return g.use(addr, mem.Read)
+	allowed := g.use(addr, write)
+	return allowed.start, allowed.size
 }
 
 func (g *groupTracker) Before(w *wave.Wave, in *isa.Inst) {
@@ -150,14 +210,17 @@ func (g *groupTracker) Before(w *wave.Wave, in *isa.Inst) {
 			known = &g.known[1]
 		}
 		for _, addr := range [...]hw.Addr{touch.Addr, touch.Addr + hw.Addr(touch.Size-1)} {
-			if uint64(addr-known.start) >= known.size {
-				known.start, known.size = g.Allowed(addr, write)
+			if !known.holds(addr) {
+				*known = g.use(addr, write)
 			}
 		}
-		if ordered && touch.Access&mem.Read != 0 {
-			if m := g.space.Find(touch.Addr); m != nil && g.isHost(m) {
-				g.hostAccess(waveID{g.ordinal, w.Place.Index}, w.PC, touch)
-			}
+		if !ordered || touch.Access&mem.Read == 0 || g.inVRAM.holds(touch.Addr) {
+			return
+		}
+		if m := g.space.Find(touch.Addr); m != nil && g.isHost(m) {
+			g.hostAccess(waveID{g.ordinal, w.Place.Index}, w.PC, touch)
+		} else if m != nil {
+			g.inVRAM = span{m.Start, m.Size}
 		}
 	})
 }

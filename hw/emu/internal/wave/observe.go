@@ -24,7 +24,8 @@ const (
 	HookBounds
 	// HookSums calls Sums, for an observer that is a [Summer]. It costs far less than HookCounts.
 	HookSums
-	// HookCoherent calls Before for atomics outside LDS, and for accesses of agent or system scope.
+	// HookCoherent calls Before for atomics outside LDS, and for loads and stores of agent or system scope. Those are
+	// ordered, so it costs other code nothing.
 	HookCoherent
 )
 
