@@ -12,9 +12,11 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/served"
 	"github.com/pumice-gpu/pumice/runtime/profile"
 )
 
@@ -55,6 +57,9 @@ func Cases() []Case {
 func (c Case) Run(ctx context.Context, backend hw.Backend) error {
 	t := &trial{ctx: ctx, backend: backend, disruptive: c.Disruptive()}
 	t.options.Tracer, _ = ctx.Value(tracerKey{}).(*profile.Tracer)
+	if strings.HasPrefix(c.Name, "fault/") {
+		served.ExpectFaults()
+	}
 	err := attempt(func() { c.body(t) })
 	for _, cleanup := range slices.Backward(t.cleanups) {
 		err = cmp.Or(err, attempt(cleanup))

@@ -15,7 +15,7 @@ import (
 	"os/exec"
 )
 
-const usage = "usage: forms run [FLAGS] -- PROGRAM [ARG...], or forms unjudged FOLDER FILE..."
+const usage = "usage: forms run [FLAGS] -- PROGRAM [ARG...], or forms unjudged FOLDER FILE [FILE...]"
 
 func main() {
 	log.SetFlags(0)

@@ -165,6 +165,9 @@ func (o *runOptions) machine(s *suite, target, work string) (*machine, error) {
 	}
 	// Many suites size their work from the GPU, so it is small. rocSPARSE leaves out every case below 4 GiB of free memory.
 	run := []string{"run", "--gpu", fmt.Sprintf("%s:%d", target, max(1, s.gpus)), "--cus", "8", "--vram", "6G"}
+	if s.provokes != nil {
+		run = append(run, "--expect-faults")
+	}
 	start := func(ctx context.Context, args ...string) *exec.Cmd {
 		cmd := s.stack.Command(ctx, filepath.Join(work, "pumice"), slices.Concat(run, o.more, []string{"--"}, args)...)
 		cmd.Dir, cmd.Env = home, env

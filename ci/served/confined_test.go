@@ -29,6 +29,7 @@ var deniedByDocker = []uint32{
 var profiles = map[string][]uint32{
 	"docker":     deniedByDocker,
 	"no-seccomp": {unix.SYS_SECCOMP},
+	"no-pidfd":   {unix.SYS_PIDFD_OPEN},
 	"no-memory":  {unix.SYS_PROCESS_VM_READV},
 }
 

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 		m.Run()
 	default:
 		if workshop, err = os.MkdirTemp("", "pumice-served"); err == nil {
-			err = os.Chmod(workshop, 0o755)
+			err = errors.Join(os.Chmod(workshop, 0o755), copySelf(filepath.Join(workshop, "launcher")))
 			m.Run()
 			err = errors.Join(err, os.RemoveAll(workshop))
 		}
@@ -48,6 +48,15 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+// copySelf puts this program where any user can run it.
+func copySelf(to string) error {
+	program, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, program, 0o755)
 }
 
 var builds sync.Map // from a program's name to the function that builds it once

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -105,7 +106,8 @@ func eachStack(t *testing.T, test func(*testing.T, stack)) {
 
 // confine puts a command under one of the profiles.
 func confine(cmd *exec.Cmd, profile string) *exec.Cmd {
-	cmd.Path, cmd.Args = os.Args[0], append([]string{os.Args[0]}, cmd.Args...)
+	launcher := filepath.Join(workshop, "launcher")
+	cmd.Path, cmd.Args = launcher, slices.Concat([]string{launcher, cmd.Path}, cmd.Args[1:])
 	cmd.Env = append(cmd.Env, confinedVariable+"="+profile)
 	return cmd
 }
@@ -205,13 +207,15 @@ func TestKilledClientLeavesNothing(t *testing.T) {
 	assert.Equal(t, "ok\nok\n", output(t, serve(t, "--gpu gfx942", "sh", "-c", script, rocm6.hip(t, "features"))))
 }
 
+func openMP(t *testing.T, s stack) string {
+	return compile(t, "offload-"+s.target, testenv.Tool(t, "clang-19"), "-O2", "-fopenmp", "--offload-arch="+s.target,
+		"--rocm-device-lib-path="+testenv.Installed(t, "rocm63")+"/lib/amdgcn/bitcode", "-Wl,-rpath,/usr/lib/llvm-19/lib", "testdata/offload.c")
+}
+
 func TestOpenMP(t *testing.T) {
 	t.Parallel()
-	root := testenv.Installed(t, "rocm63")
-	for s, libraries := range map[stack]string{rocm5: "", rocm6: root + "/lib"} {
-		program := compile(t, "offload-"+s.target, testenv.Tool(t, "clang-19"), "-O2", "-fopenmp", "--offload-arch="+s.target,
-			"--rocm-device-lib-path="+root+"/lib/amdgcn/bitcode", "-Wl,-rpath,/usr/lib/llvm-19/lib", "testdata/offload.c")
-		assert.Equal(t, "ok\n", output(t, serve(t, "--gpu "+s.target, "env", "LD_LIBRARY_PATH="+libraries, program)))
+	for s, libraries := range map[stack]string{rocm5: "", rocm6: testenv.Installed(t, "rocm63") + "/lib"} {
+		assert.Equal(t, "ok\n", output(t, serve(t, "--gpu "+s.target, "env", "LD_LIBRARY_PATH="+libraries, openMP(t, s))))
 	}
 }
 

@@ -45,7 +45,7 @@ func TestSoak(t *testing.T) {
 // TestSoakWithHIP adds AMD's stacks to the programs.
 func TestSoakWithHIP(t *testing.T) {
 	soak(t, func() []string {
-		return []string{rocm5.hip(t, "features"), stack{rocm6.version, rocm5.target}.hip(t, "features")}
+		return []string{rocm5.hip(t, "features"), rocm6.on(rocm5.target).hip(t, "features"), rocm7.on(rocm5.target).hip(t, "features")}
 	})
 }
 
@@ -138,7 +138,11 @@ func (c *conductor) choose(random *rand.Rand) (kind string, words []string) {
 	}
 	if len(c.hip) > 0 && random.IntN(3) == 0 {
 		name := pick("launch atomics streams threads events graphs copies2D pageable fills hostMemory symbols scratch share")
-		return "HIP", []string{c.hip[random.IntN(len(c.hip))], name}
+		program := c.hip[random.IntN(len(c.hip))]
+		if strings.Contains(filepath.Base(program), rocm7.version) {
+			return "HIP 7", rocm7.within(program, name) // another root, with another loader
+		}
+		return "HIP", []string{program, name}
 	}
 	cases := pick("^graph/(every|capture|launches) ^dispatch/ ^queue/(barrier|scratch|priority|cu) ^stream/(order|callbacks|close) ^lds/ " +
 		"^copy/(fill|box) ^ipc/ ^memory/(pools|kinds|virtual|stream) ^fault/(trap|illegal|bad|abort|close|unmapped)")
@@ -156,7 +160,8 @@ func (c *conductor) runOne(random *rand.Rand) {
 
 	// ROCm aborts, or waits for ever, if any GPU is reset. The real backend loses that GPU alone.
 	causes := fmt.Sprintf(`injecting a fault kind=\S+ gpu=%d`, gpu)
-	if kind == "HIP" {
+	isHIP := strings.HasPrefix(kind, "HIP")
+	if isHIP {
 		causes += `|injecting a fault kind=(reset|ecc)`
 	}
 	logged, start := len(c.serverLog()), time.Now()
@@ -177,7 +182,7 @@ func (c *conductor) runOne(random *rand.Rand) {
 		case <-murder:
 			killed = cmd.Cancel() == nil
 		case <-time.After(10 * time.Second):
-			if kind == "HIP" && disturbed() {
+			if isHIP && disturbed() {
 				_ = cmd.Cancel() // it may just have ended
 			}
 		case err := <-ended:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -201,4 +202,43 @@ func timeAllocations(b *testing.B, backend hw.Backend, job string) time.Duration
 			require.NoError(b, errors.Join(c.Unmap(buffer.Handle, gpu), c.Free(buffer.Handle)))
 		}
 	})
+}
+
+// whole times a command from start to exit, by the wall clock or by the processor time of it and all that it starts.
+func whole(byProcessor bool, words ...string) timing {
+	return func(b *testing.B) time.Duration {
+		cmd, start := command(b, words...), time.Now()
+		if output(b, cmd); byProcessor {
+			return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		}
+		return time.Since(start)
+	}
+}
+
+// BenchmarkOrdinaryJobs holds jobs that use no GPU under pumice run against the same without.
+func BenchmarkOrdinaryJobs(b *testing.B) {
+	for name, words := range map[string][]string{
+		"find":  {"find", "/usr", "-xdev", "-size", "+1000G"},
+		"exec":  {"sh", "-c", "for i in $(seq 1000); do /bin/true; done"},
+		"gofmt": {"gofmt", "-l", "../../hw"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			compare(b, whole(false, words...), map[string]timing{"x-served": whole(false, serveWords(b, "", words)...)})
+		})
+	}
+}
+
+// BenchmarkCapture holds the processor time of HIP programs that do not fail, with --capture, against that without.
+func BenchmarkCapture(b *testing.B) {
+	for name, program := range map[string][]string{
+		"add":     {rocm6.hip(b, "add"), "32000000"},
+		"latency": {rocm6.hip(b, "latency"), "20000"},
+		"stream":  {rocm6.hip(b, "placement"), "stream", "device"},
+		"gather":  {rocm6.hip(b, "placement"), "gather", "device"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			capturing := serveWords(b, "--capture "+filepath.Join(b.TempDir(), "failed.cap"), program)
+			compare(b, whole(true, serveWords(b, "", program)...), map[string]timing{"x-capture": whole(true, capturing...)})
+		})
+	}
 }

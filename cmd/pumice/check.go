@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/auto"
@@ -18,37 +19,6 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/check"
 	"github.com/pumice-gpu/pumice/internal/atomicfile"
 )
-
-type commandLineKey struct{}
-
-// withCommandLine remembers a command, for reports to say how to repeat it.
-func withCommandLine(ctx context.Context, name string, args []string) context.Context {
-	return context.WithValue(ctx, commandLineKey{}, append([]string{name}, args...))
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// repeatCommand spells the command out for a shell, with the variables that had a part in it.
-func repeatCommand(ctx context.Context) string {
-	quote := func(word string) string {
-		if plainWord.MatchString(word) {
-			return word
-		}
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	var words []string
-	for _, name := range auto.Variables() {
-		if value := os.Getenv(name); value != "" {
-			words = append(words, name+"="+quote(value))
-		}
-	}
-	words = append(words, "pumice")
-	args, _ := ctx.Value(commandLineKey{}).([]string)
-	for _, arg := range args {
-		words = append(words, quote(arg))
-	}
-	return strings.Join(words, " ")
-}
 
 // checked runs work, and then reports what the checkers found. That makes the status 66, even if the work failed.
 func checked(ctx context.Context, con console, options *auto.Options, backend hw.Backend, work func(context.Context) error) error {
@@ -63,37 +33,97 @@ func checked(ctx context.Context, con console, options *auto.Options, backend hw
 			return err
 		}
 	}
-	outcome := work(ctx)
-	findings := machine.Findings()
-	if len(findings) > 0 {
-		printReport(con, findings, repeatCommand(ctx))
-		if outcome != nil && !errors.As(outcome, new(exitStatus)) {
-			fmt.Fprintf(con.err, "pumice: %v\n", outcome)
-		}
+	r := &reporter{con: con, machine: machine, sarif: options.SARIF, command: repeatCommand(ctx), printed: map[string]bool{}}
+	outcome := work(context.WithValue(ctx, reporterKey{}, r))
+	found, err := r.report(true)
+	switch {
+	case !found:
+	case errors.Is(outcome, errSpoiled):
+		outcome = errors.Join(exitFound, errSpoiled)
+	case errors.As(outcome, new(exitStatus)):
 		outcome = exitFound
+	default:
+		outcome = overrule(con, exitFound, outcome)
 	}
-	return overrule(con, outcome, writeSARIF(options.SARIF, findings, repeatCommand(ctx)))
+	return overrule(con, outcome, err)
 }
 
-func printReport(con console, findings []check.Finding, command string) {
+// A reporter prints findings, and writes them as SARIF.
+type reporter struct {
+	con            console
+	machine        *emu.Machine
+	sarif, command string
+
+	mutex   sync.Mutex
+	printed map[string]bool
+	isDone  bool
+}
+
+type reporterKey struct{}
+
+// reporterOf is nil unless checkers run.
+func reporterOf(ctx context.Context) *reporter {
+	r, _ := ctx.Value(reporterKey{}).(*reporter)
+	return r
+}
+
+// saveSoon reports what has been found so far, unless the work ends first. It is for when this process may be killed.
+func (r *reporter) saveSoon() {
+	if r != nil {
+		time.AfterFunc(300*time.Millisecond, func() { _, _ = r.report(false) }) // the last report tries again, and tells
+	}
+}
+
+func (r *reporter) report(isLast bool) (found bool, err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.isDone {
+		return false, nil
+	}
+	r.isDone = isLast
+	findings := r.machine.Findings()
+	if len(findings) > 0 {
+		r.print(findings, isLast)
+	}
+	return len(findings) > 0, writeSARIF(r.sarif, findings, r.command)
+}
+
+func (r *reporter) print(findings []check.Finding, isLast bool) {
 	lineless := false
 	for _, f := range findings {
-		if processID(&f) != "" {
-			fmt.Fprintf(con.err, "pumice: %s: %v\n\n", f.Process, f)
-		} else {
-			fmt.Fprintf(con.err, "pumice: %v\n\n", f)
+		if key := fmt.Sprint(f.Process, f.Message, f.Sites); !r.printed[key] {
+			r.printed[key] = true
+			fmt.Fprintf(r.con.err, "pumice: %s%v\n\n", whose(&f), f)
 		}
 		lineless = lineless || f.Sites[0].Kernel != "" && !slices.ContainsFunc(f.Sites[0].Frames, func(f check.Frame) bool { return f.File != "" })
 	}
-	if lineless {
-		fmt.Fprintln(con.err, "pumice: compile with -g to see source lines")
+	if lineless && isLast {
+		fmt.Fprintln(r.con.err, "pumice: compile with -g to see source lines")
 	}
-	fmt.Fprintf(con.err, "pumice: %s; to repeat: %s\n", plural(len(findings), "finding"), command)
+	count := plural(len(findings), "finding")
+	if dropped := r.machine.DroppedFindings(); dropped > 0 {
+		count += fmt.Sprintf(", and %d more that were dropped", dropped)
+	}
+	if !isLast {
+		count += " so far"
+	}
+	fmt.Fprintf(r.con.err, "pumice: %s; to repeat: %s\n", count, r.command)
+}
+
+// whose names the served processes that have shown a finding.
+func whose(f *check.Finding) string {
+	switch {
+	case processID(f.Process) == "":
+		return ""
+	case len(f.OtherProcesses) > 0:
+		return fmt.Sprintf("%s and %s: ", f.Process, plural(len(f.OtherProcesses), "other"))
+	}
+	return f.Process + ": "
 }
 
 // processID is that of a served program, and empty for this one.
-func processID(f *check.Finding) string {
-	if id, served := strings.CutPrefix(f.Process, "process "); served {
+func processID(process string) string {
+	if id, served := strings.CutPrefix(process, "process "); served {
 		return id
 	}
 	return ""
@@ -110,8 +140,13 @@ func writeSARIF(path string, findings []check.Finding, command string) error {
 		byPath[strings.ReplaceAll(path, "%p", own)] = nil
 	}
 	for _, f := range findings {
-		to := strings.ReplaceAll(path, "%p", cmp.Or(processID(&f), own))
-		byPath[to] = append(byPath[to], f)
+		paths := map[string]bool{}
+		for _, process := range append([]string{f.Process}, f.OtherProcesses...) {
+			paths[strings.ReplaceAll(path, "%p", cmp.Or(processID(process), own))] = true
+		}
+		for to := range paths {
+			byPath[to] = append(byPath[to], f)
+		}
 	}
 	var files []atomicfile.File
 	for to, findings := range byPath {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"text/tabwriter"
 
 	"github.com/spf13/pflag"
@@ -16,6 +18,29 @@ import (
 type console struct {
 	in       io.Reader
 	out, err io.Writer
+}
+
+// A checkedWriter remembers its first error, so that a command need not look at each of its writes.
+type checkedWriter struct {
+	to    io.Writer
+	mutex sync.Mutex
+	err   error
+}
+
+func (w *checkedWriter) Write(p []byte) (int, error) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	n, err := w.to.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
+}
+
+// rawOut is for another program, which must get the very file.
+func (c console) rawOut() io.Writer {
+	if checked, ok := c.out.(*checkedWriter); ok {
+		return checked.to
+	}
+	return c.out
 }
 
 // A command is one verb of the command line.
@@ -69,6 +94,17 @@ func noArguments(args []string) error {
 
 // run carries out a command line, and returns the exit status.
 func run(ctx context.Context, con console, args []string) int {
+	out := &checkedWriter{to: con.rawOut()}
+	con.out = out
+	status := dispatch(ctx, con, args)
+	if status == 0 && out.err != nil {
+		fmt.Fprintf(con.err, "pumice: the output is incomplete: %v\n", out.err)
+		return int(exitFailed)
+	}
+	return status
+}
+
+func dispatch(ctx context.Context, con console, args []string) int {
 	if len(args) == 0 {
 		printOverview(con.err)
 		return int(exitUsage)

@@ -53,6 +53,7 @@ func conformCommand() *command {
 					return err
 				}
 			}
+			machine.outputs = []string{*junit}
 			return machine.withBackend(ctx, con, func(ctx context.Context, backend hw.Backend) error {
 				options := conformance.Options{Match: match, Tracer: tracerOf(ctx), SharedGPU: isSilicon(backend) && !*disruptive}
 				return conform(ctx, con, backend, options, *asJSON, *junit)

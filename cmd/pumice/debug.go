@@ -17,6 +17,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/capture"
 	"github.com/pumice-gpu/pumice/hw/emu/debug"
 	prompt "github.com/pumice-gpu/pumice/hw/emu/debug/console"
+	"github.com/pumice-gpu/pumice/internal/text"
 )
 
 const debugHelp = `Steps through one dispatch with gdb's commands, forwards and backwards; "help" at the prompt lists them.
@@ -49,11 +50,11 @@ func debugCommand() *command {
 		run: func(ctx context.Context, con console, args []string) (err error) {
 			job.reseed = flags.Changed("seed")
 			if job.script != "" {
-				text, err := readLimited(job.script, 16<<20, "the limit for a script")
+				script, err := readLimited(job.script, 16<<20, "the limit for a script")
 				if err != nil {
 					return err
 				}
-				job.lines = append(strings.Split(string(text), "\n"), job.lines...)
+				job.lines = append(slices.Collect(text.Lines(string(text.Decode(script)))), job.lines...)
 			}
 			var d *capture.Dispatch
 			switch {
@@ -96,10 +97,14 @@ func captureOf(ctx context.Context, con console, verb string, args []string) (*c
 		return capture.ReadFile(path)
 	}
 	fmt.Fprint(con.err, diagnostics.String())
-	if status != 0 {
-		return nil, exitStatus(status)
+	const advice = "pick one with --capture-kernel NAME[:N] after run"
+	switch {
+	case status == 0:
+		return nil, errors.New("no dispatch failed; " + advice)
+	case verb == "run":
+		fmt.Fprintf(con.err, "pumice debug: the run ended with status %d, but no dispatch failed; %s\n", status, advice)
 	}
-	return nil, errors.New("no dispatch failed; pick one with --capture-kernel NAME[:N] after run")
+	return nil, exitStatus(status)
 }
 
 func (j *debugJob) debug(ctx context.Context, con console, d *capture.Dispatch) error {
@@ -134,9 +139,13 @@ func (j *debugJob) debug(ctx context.Context, con console, d *capture.Dispatch) 
 }
 
 func executeScript(lines *bufio.Scanner, execute func(string) error) error {
-	for number := 1; lines.Scan(); number++ {
-		if err := execute(lines.Text()); err != nil {
-			return fmt.Errorf("line %d, %.80q: %w", number, strings.TrimSpace(lines.Text()), err)
+	number := 0
+	for lines.Scan() {
+		for line := range text.Lines(string(text.Decode(lines.Bytes()))) {
+			number++
+			if err := execute(line); err != nil {
+				return fmt.Errorf("line %d, %.80q: %w", number, strings.TrimSpace(line), err)
+			}
 		}
 	}
 	return lines.Err()

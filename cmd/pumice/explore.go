@@ -15,7 +15,7 @@ import (
 
 const exploreHelp = `Runs a command under seed 0 and then under other seeds, until one fails or changes the outcome: the exit
 status, standard output, or an output file. It then prints the command that repeats it, and exits with 66.
-Lines and files that differ between two runs of one seed, such as timings, are left out of the comparison.
+Words that differ between two runs of one seed, such as timings, are left out; if nothing else is left, it fails.
 
 Each run gets --threads 1, with which even a data race repeats, and an empty standard input.
 
@@ -118,7 +118,7 @@ func (e *exploration) try(ctx context.Context, seed uint64) (*outcome, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	o := &outcome{seed: seed, status: exitStatus(status), diagnostics: diagnostics.String(), lines: strings.Split(out.String(), "\n")}
+	o := &outcome{seed: seed, status: exitStatus(status), diagnostics: diagnostics.String(), documents: map[string]string{standardOutput: out.String()}}
 	if status != 0 {
 		return o, nil // its files may be an earlier run's
 	}
@@ -137,10 +137,10 @@ func (e *exploration) search(ctx context.Context, con console) error {
 		return plain.status
 	}
 	progress := newProgress(con.err, e.seeds)
-	unstable := map[string]bool{}
+	varies := map[place]bool{}
 	for tried := range e.seeds {
 		progress.show(tried)
-		o, what, err := e.compare(ctx, plain, e.first+tried, unstable)
+		o, what, err := e.compare(ctx, plain, e.first+tried, varies)
 		if err != nil || what != "" {
 			progress.clear()
 			return cmp.Or(err, e.report(con, o, what))
@@ -152,8 +152,10 @@ func (e *exploration) search(ctx context.Context, con console) error {
 		}
 	}
 	progress.clear()
-	if len(unstable) > 0 {
-		fmt.Fprintf(con.err, "pumice explore: not compared, since it differs between runs of one seed: %s\n", listUnstable(unstable))
+	if len(varies) > 0 && !plain.hasResult(varies) {
+		return fmt.Errorf("nothing is left to compare, since this differs between runs of one seed: %s; print a result too, or name a file with --output", listPlaces(varies))
+	} else if len(varies) > 0 {
+		fmt.Fprintf(con.err, "pumice explore: not compared, since it differs between runs of one seed: %s\n", listPlaces(varies))
 	}
 	_, err = fmt.Fprintf(con.out, "no change in %s\n", plural(int(e.seeds), "seed"))
 	return err
@@ -162,7 +164,7 @@ func (e *exploration) search(ctx context.Context, con console) error {
 // compare returns the run to repeat and what it did, or no text if the seed changes nothing.
 //
 //nolint:nilerr // A run's status is a result to compare, not a failure of the comparison.
-func (e *exploration) compare(ctx context.Context, plain *outcome, seed uint64, unstable map[string]bool) (*outcome, string, error) {
+func (e *exploration) compare(ctx context.Context, plain *outcome, seed uint64, varies map[place]bool) (*outcome, string, error) {
 	o, err := e.try(ctx, seed)
 	switch {
 	case err != nil:
@@ -171,7 +173,7 @@ func (e *exploration) compare(ctx context.Context, plain *outcome, seed uint64, 
 		return plain, fmt.Sprintf("fails with status %d, while seed %d passes", plain.status, seed), nil
 	case o.status != plain.status:
 		return o, fmt.Sprintf("fails with status %d, while seed 0 gives %d", o.status, plain.status), nil
-	case o.status != 0 || len(plain.differences(o, unstable)) == 0:
+	case o.status != 0 || plain.firstChange(o, varies) == "":
 		return o, "", nil
 	}
 	// The seed is to blame only for what it does every time. Its own run comes last, and leaves its files.
@@ -183,12 +185,10 @@ func (e *exploration) compare(ctx context.Context, plain *outcome, seed uint64, 
 		if again.status != 0 {
 			return again, fmt.Sprintf("fails with status %d, though not every time", again.status), nil
 		}
-		for _, d := range first.differences(again, unstable) {
-			unstable[d.part] = true
-		}
+		plain.noteVariation(first, again, varies)
 	}
-	if left := plain.differences(o, unstable); len(left) > 0 {
-		return o, "changes " + left[0].part + left[0].detail, nil
+	if change := plain.firstChange(o, varies); change != "" {
+		return o, "changes " + change, nil
 	}
 	return o, "", nil
 }
@@ -200,22 +200,10 @@ func (e *exploration) report(con console, o *outcome, what string) error {
 	if o.status != 0 {
 		fmt.Fprint(con.err, o.diagnostics)
 	}
-	words := e.commandLine(o.seed)
-	for i, word := range words {
-		words[i] = shellWord(word)
-	}
-	if _, err := fmt.Fprintf(con.out, "seed %d %s\nrepeat it with:\npumice %s\n", o.seed, what, strings.Join(words, " ")); err != nil {
+	if _, err := fmt.Fprintf(con.out, "seed %d %s\nrepeat it with:\n%s\n", o.seed, what, shellCommand(e.commandLine(o.seed))); err != nil {
 		return err
 	}
 	return exitFound
-}
-
-func shellWord(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%"
-	if word != "" && strings.Trim(word, plain) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // A progress is a line that a terminal rewrites, and that a log gets now and then.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -20,20 +21,20 @@ import (
 type outcome struct {
 	seed        uint64
 	status      exitStatus
-	lines       []string // of standard output
 	diagnostics string
-	files       map[string][sha256.Size]byte
+	documents   map[string]string // by name
 }
 
+const standardOutput = "the output"
+
 func (o *outcome) readFiles(paths []string) error {
-	o.files = map[string][sha256.Size]byte{}
 	for _, root := range paths {
 		if target, err := filepath.EvalSymlinks(root); err == nil {
 			root = target
 		}
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
-				o.files[path], err = digest(path)
+				o.documents[fmt.Sprintf("the file %q", path)], err = readBounded(path)
 			}
 			return err
 		})
@@ -44,46 +45,98 @@ func (o *outcome) readFiles(paths []string) error {
 	return nil
 }
 
-func digest(path string) (sum [sha256.Size]byte, err error) {
+func readBounded(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return sum, err
+		return "", err
 	}
-	state := sha256.New()
-	_, err = io.Copy(state, file)
-	return [sha256.Size]byte(state.Sum(nil)), errors.Join(err, file.Close())
+	var contents boundedBuffer
+	_, err = io.Copy(&contents, file)
+	return contents.String(), errors.Join(err, file.Close())
 }
 
-// A difference is one part of an outcome in which two runs disagree.
-type difference struct{ part, detail string }
-
-func (o *outcome) differences(other *outcome, ignored map[string]bool) (found []difference) {
-	paths := maps.Clone(o.files)
-	maps.Copy(paths, other.files)
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		if o.files[path] != other.files[path] {
-			found = append(found, difference{part: fmt.Sprintf("the file %q", path)})
+// changesIn gives what another run has wherever it differs from this one.
+func (o *outcome) changesIn(other *outcome) map[place]string {
+	changes := map[place]string{}
+	for name, data := range o.documents {
+		maps.Copy(changes, document{name, data}.changesIn(other.documents[name]))
+	}
+	for name, data := range other.documents {
+		if _, exists := o.documents[name]; !exists {
+			changes[place{document: name}] = data
 		}
 	}
-	for i := range max(len(o.lines), len(other.lines)) {
-		if was, is := lineAt(o.lines, i), lineAt(other.lines, i); was != is {
-			found = append(found, difference{fmt.Sprintf("line %d of the output", i+1), fmt.Sprintf(" from %.80q to %.80q", was, is)})
+	return changes
+}
+
+// firstChange says where another run differs from this one, but for the places that vary. It is empty if there is none.
+func (o *outcome) firstChange(other *outcome, varies map[place]bool) string {
+	changes := o.changesIn(other)
+	maps.DeleteFunc(changes, func(p place, _ string) bool { return varies[p] || p.word == 0 && !p.isGap && lineVaries(p, varies) })
+	if len(changes) == 0 {
+		return ""
+	}
+	first := slices.MinFunc(slices.Collect(maps.Keys(changes)), comparePlaces)
+	if first.line == 0 {
+		return first.document
+	}
+	lineIn := func(o *outcome) string {
+		lines := strings.Split(o.documents[first.document], "\n")
+		return lines[min(first.line, len(lines))-1]
+	}
+	line := place{document: first.document, line: first.line}
+	if was, is := lineIn(o), lineIn(other); was != is {
+		return fmt.Sprintf("%v from %.80q to %.80q", line, was, is)
+	}
+	return line.String()
+}
+
+// lineVaries excuses the spaces of a line, which pad a timing to its column.
+func lineVaries(line place, varies map[place]bool) bool {
+	for p := range varies {
+		if line.line != 0 && p.document == line.document && p.line == line.line {
+			return true
 		}
 	}
-	return slices.DeleteFunc(found, func(d difference) bool { return ignored[d.part] })
+	return false
 }
 
-func lineAt(lines []string, i int) string {
-	if i < len(lines) {
-		return lines[i]
+func comparePlaces(a, b place) int {
+	return cmp.Or(cmp.Compare(a.document, b.document), cmp.Compare(a.line, b.line), cmp.Compare(a.word, b.word))
+}
+
+// noteVariation adds the places at which two runs of one seed differ.
+func (o *outcome) noteVariation(first, second *outcome, varies map[place]bool) {
+	a, b := o.changesIn(first), o.changesIn(second)
+	for _, pair := range [][2]map[place]string{{a, b}, {b, a}} {
+		for p, text := range pair[0] {
+			if other, changed := pair[1][p]; !changed || other != text {
+				varies[p] = true
+			}
+		}
 	}
-	return ""
 }
 
-func listUnstable(parts map[string]bool) string {
+func (o *outcome) hasResult(varies map[place]bool) bool {
+	for name, data := range o.documents {
+		if (document{name, data}).hasResult(varies) {
+			return true
+		}
+	}
+	return false
+}
+
+func listPlaces(places map[place]bool) string {
 	const shown = 5
-	names := slices.Sorted(maps.Keys(parts))
-	if len(names) > shown {
+	var names []string
+	for _, p := range slices.SortedFunc(maps.Keys(places), comparePlaces) {
+		if p.line == 0 && p.word > 0 {
+			names = append(names, "some bytes of "+p.document)
+		} else {
+			names = append(names, p.String())
+		}
+	}
+	if names = slices.Compact(names); len(names) > shown {
 		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
 	}
 	return strings.Join(names, ", ")
@@ -116,5 +169,5 @@ func (b *boundedBuffer) String() string {
 	if b.rest == nil {
 		return b.start.String()
 	}
-	return fmt.Sprintf("%s\n(more, with the digest %x)\n", &b.start, b.rest.Sum(nil))
+	return fmt.Sprintf("%s\n(more, with the digest 0x%x)\n", &b.start, b.rest.Sum(nil))
 }

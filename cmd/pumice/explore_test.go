@@ -60,9 +60,35 @@ func TestExploreRefusals(t *testing.T) {
 	assert.Contains(t, got.err, "no schedule is to blame")
 }
 
-func TestOutcomesIgnoreWhatIsUnstable(t *testing.T) {
-	a, b := &outcome{lines: []string{"took 1 ms", "sum 4"}}, &outcome{lines: []string{"took 2 ms", "sum 3"}}
-	assert.Equal(t, []difference{{"line 2 of the output", ` from "sum 4" to "sum 3"`}}, a.differences(b, map[string]bool{"line 1 of the output": true}))
+func TestOutcomesIgnoreOnlyWhatVaries(t *testing.T) {
+	printed := func(text string) *outcome { return &outcome{documents: map[string]string{standardOutput: text}} }
+	for _, c := range []struct{ plain, again, other, change string }{
+		{"sum 4 in 1.5 ms\n", "sum 4 in 900 us\n", "sum 4 in 2 s\n", ""},
+		{"sum 4 in 1.5 ms\n", "sum 4 in 900 us\n", "sum 3 in 1.5 ms\n", "line 1"},
+		{"5 7\n", "6 7\n", "7 9\n", "line 1"},
+		{"t=  9 PASS\n", "t= 10 PASS\n", "t=  9 FAIL\n", "line 1"},
+		{"t=  9 sum 1\n", "t= 10 sum 1\n", "t=   9 sum 1\n", ""},
+		{"wait 1\nsum 4\n", "wait 1\nwait 2\nsum 4\n", "wait 1\nwait 2\nwait 3\nsum 4\n", ""},
+		{"wait 1\nsum 4\n", "wait 1\nwait 2\nsum 4\n", "wait 1\nwait 2\nsum 5\n", "line 2"},
+		{"sum 4\n", "sum 4\n", "sum 4\nmismatch\n", "line 2"},
+		{"\x00time:12345678", "\x00time:21345678", "\x00time:12345679", "the output"},
+	} {
+		plain, varies := printed(c.plain), map[place]bool{}
+		plain.noteVariation(plain, printed(c.again), varies)
+		if change := plain.firstChange(printed(c.other), varies); c.change == "" {
+			assert.Empty(t, change, c)
+		} else {
+			assert.Contains(t, change, c.change, c)
+		}
+		assert.True(t, plain.hasResult(varies) || strings.Contains(c.plain, "PASS"), c)
+	}
+}
+
+func FuzzChanges(f *testing.F) {
+	f.Add("sum 4 in 1.5 ms\n\n", "sum\n4")
+	f.Fuzz(func(t *testing.T, was, is string) {
+		assert.Equal(t, was == is, len(document{"d", was}.changesIn(is)) == 0)
+	})
 }
 
 func TestShellWord(t *testing.T) {

@@ -11,8 +11,10 @@ import (
 	"math"
 	"os"
 
+	"github.com/pumice-gpu/pumice/hw/auto"
 	"github.com/pumice-gpu/pumice/hw/tiling"
 	"github.com/pumice-gpu/pumice/internal/atomicfile"
+	"github.com/pumice-gpu/pumice/internal/hostlimit"
 )
 
 // maxImageBytes limits the images that are converted in memory.
@@ -32,6 +34,12 @@ func (o *imageOptions) writeFiles(l *tiling.Layout) error {
 		return usagef("the image has %d bytes, and the limit for converting is %d GiB", l.Size, maxImageBytes>>30)
 	case o.png != "" && l.Width > tiling.MaxSide:
 		return usagef("--png draws at most %d texels in a row", tiling.MaxSide)
+	}
+	if err := new(auto.Options).CheckFiles([]string{o.tile, o.untile}, []string{o.output, o.png}); err != nil {
+		return usageError{err}
+	}
+	if err := hostlimit.Check(2 * l.Size); err != nil && (o.tile != "" || o.untile != "") {
+		return err
 	}
 	converted, err := o.convert(l)
 	if err != nil {

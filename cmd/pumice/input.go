@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pumice-gpu/pumice/internal/codeobject"
+	"github.com/pumice-gpu/pumice/internal/hostlimit"
 )
 
 // maxStream bounds input whose size shows only once it has been read, such as a pipe's.
@@ -55,6 +56,9 @@ func readChecked(path string, limit uint64, what string, checkStart func([]byte)
 		return nil, fmt.Errorf("%q: %w", path, err)
 	}
 	if known {
+		if err := hostlimit.Check(size); err != nil {
+			return nil, fmt.Errorf("%q: %w", path, err)
+		}
 		data := make([]byte, size)
 		_, err := io.ReadFull(in, data)
 		return data, err
@@ -66,7 +70,11 @@ func readChecked(path string, limit uint64, what string, checkStart func([]byte)
 func readStream(in io.Reader, path string, limit uint64) ([]byte, error) {
 	var pieces [][]byte
 	for total := uint64(0); ; {
-		piece := make([]byte, 1<<20)
+		const size = 1 << 20
+		if err := hostlimit.CheckGrowth(2*total, total+size); err != nil {
+			return nil, fmt.Errorf("%q: %w", path, err)
+		}
+		piece := make([]byte, size)
 		n, err := io.ReadFull(in, piece)
 		pieces, total = append(pieces, piece[:n]), total+uint64(n)
 		switch {

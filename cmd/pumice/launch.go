@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -71,15 +71,35 @@ func launchCommand() *command {
 			if err := job.parse(args); err != nil {
 				return err
 			}
-			return machine.withSystem(ctx, con, func(ctx context.Context, backend hw.Backend, sys *hip.System) error {
-				outputs, err := job.run(ctx, con, backend, sys)
-				if err != nil {
-					return err
-				}
-				return atomicfile.WriteAll(outputs...)
-			})
+			return job.launch(ctx, con, machine)
 		},
 	}
+}
+
+// launch keeps its outputs aside until the capture, the trace and the findings have been written too.
+func (j *launchJob) launch(ctx context.Context, con console, machine *machineFlags) error {
+	// An argument may be changed in place, but nothing else may replace one.
+	machine.inputs, machine.outputs = []string{j.file}, []string{j.statsPath}
+	for _, arg := range j.args {
+		machine.inputs = append(machine.inputs, arg.from)
+	}
+	if err := machine.checkFiles(ctx); err != nil {
+		return err
+	}
+	machine.inputs = []string{j.file}
+	for _, arg := range j.args {
+		machine.outputs = append(machine.outputs, arg.to)
+	}
+
+	var outputs atomicfile.Batch
+	defer outputs.Discard()
+	err := machine.withSystem(ctx, con, func(ctx context.Context, backend hw.Backend, sys *hip.System) error {
+		return j.run(ctx, con, backend, sys, &outputs)
+	})
+	if err == nil || errors.Is(err, exitFound) && !errors.Is(err, errSpoiled) {
+		return overrule(con, err, outputs.Commit())
+	}
+	return err
 }
 
 func (j *launchJob) parse(args []string) (err error) {
@@ -126,37 +146,36 @@ func checkOutputs(paths []string) error {
 	return nil
 }
 
-// run returns the files to write.
-func (j *launchJob) run(ctx context.Context, con console, backend hw.Backend, sys *hip.System) ([]atomicfile.File, error) {
+func (j *launchJob) run(ctx context.Context, con console, backend hw.Backend, sys *hip.System, outputs *atomicfile.Batch) error {
 	if j.device < 0 || j.device >= len(sys.Devices()) {
-		return nil, usagef("--device %d: the machine has %s", j.device, plural(len(sys.Devices()), "GPU"))
+		return usagef("--device %d: the machine has %s", j.device, plural(len(sys.Devices()), "GPU"))
 	}
 	gpu := sys.Devices()[j.device]
 	kernel, err := j.load(ctx, con, gpu)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	values, buffers, err := j.bind(gpu, kernel)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	stream, err := gpu.NewStream()
 	if err != nil {
-		return nil, err
+		return err
 	}
 
 	var stats launchStats
 	for turn := range j.repeat {
 		for _, b := range buffers {
 			if err := b.reset(ctx, stream); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		once, err := timeLaunch(ctx, backend, stream, hip.LaunchOp(kernel, j.shape, values...))
 		if errors.Is(err, hip.ErrInvalid) && !errors.Is(err, hip.ErrStreamLost) {
-			return nil, usageError{err}
+			return usageError{err}
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		if turn == 0 {
 			stats = once
@@ -164,22 +183,17 @@ func (j *launchJob) run(ctx context.Context, con console, backend hw.Backend, sy
 		stats.KernelSeconds = min(stats.KernelSeconds, once.KernelSeconds)
 	}
 
-	var files []atomicfile.File
 	for _, b := range buffers {
-		if b.path != "" {
-			data, err := b.Download(ctx, stream)
-			if err != nil {
-				return nil, err
+		if b.to != "" {
+			if err := outputs.Add(b.to, func(w *bufio.Writer) error { return b.save(ctx, stream, w) }); err != nil {
+				return err
 			}
-			files = append(files, atomicfile.File{Path: b.path, Data: data})
 		}
 	}
 	if j.statsPath == "" {
-		return files, nil
+		return nil
 	}
-	var text bytes.Buffer
-	err = writeJSON(&text, stats)
-	return append(files, atomicfile.File{Path: j.statsPath, Data: text.Bytes()}), err
+	return outputs.Add(j.statsPath, func(w *bufio.Writer) error { return writeJSON(w, stats) })
 }
 
 // code reads the FILE, and compiles it if it is a source.
@@ -213,24 +227,6 @@ func (j *launchJob) load(ctx context.Context, con console, gpu *hip.Device) (*hi
 	return module.Kernel(j.kernel)
 }
 
-// A fileBuffer is device memory with the contents that it starts from, and the file that it ends in.
-type fileBuffer struct {
-	*hip.Buffer[byte]
-	initial []byte // nil for zeros
-	path    string
-}
-
-func (b *fileBuffer) reset(ctx context.Context, stream *hip.Stream) error {
-	if b.initial != nil {
-		return b.Write(ctx, stream, b.initial)
-	}
-	whole := b.Len() &^ 3 // which needs no kernel to fill
-	if err := hip.Fill(stream, b.Slice(0, whole), 0); err != nil {
-		return err
-	}
-	return b.Slice(whole, b.Len()).Write(ctx, stream, make([]byte, b.Len()-whole))
-}
-
 // bind turns the ARGs into what Launch takes.
 func (j *launchJob) bind(gpu *hip.Device, kernel *hip.Kernel) (values []any, buffers []*fileBuffer, err error) {
 	for _, arg := range j.args {
@@ -255,19 +251,6 @@ func (j *launchJob) bind(gpu *hip.Device, kernel *hip.Kernel) (values []any, buf
 		values, j.shape.LDSBytes = slices.Insert(values, at, any(hip.Local(j.shape.LDSBytes))), 0
 	}
 	return values, buffers, nil
-}
-
-func newFileBuffer(gpu *hip.Device, arg *kernelArg) (*fileBuffer, error) {
-	b, size := &fileBuffer{path: arg.to}, arg.size
-	free, err := gpu.FreeBytes()
-	if err == nil && arg.from != "" {
-		b.initial, err = readLimited(arg.from, free, "is free before the GPU is out of memory")
-		size = len(b.initial)
-	}
-	if err == nil {
-		b.Buffer, err = hip.Alloc[byte](gpu, size)
-	}
-	return b, err
 }
 
 // timeLaunch runs a kernel on an idle stream.

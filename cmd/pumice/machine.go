@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -20,6 +21,8 @@ import (
 type machineFlags struct {
 	auto.Options
 	envErr error
+	// inputs and outputs are the command's own files.
+	inputs, outputs []string
 }
 
 func addMachineFlags(flags *pflag.FlagSet) *machineFlags {
@@ -34,6 +37,9 @@ func addMachineFlags(flags *pflag.FlagSet) *machineFlags {
 func (m *machineFlags) withBackend(ctx context.Context, con console, work func(context.Context, hw.Backend) error) error {
 	if m.envErr != nil {
 		return usageError{m.envErr}
+	}
+	if err := m.checkFiles(ctx); err != nil {
+		return err
 	}
 	log := &logHandler{out: con.err, choice: new(string)}
 	m.Logger = slog.New(log)
@@ -50,8 +56,8 @@ func (m *machineFlags) withBackend(ctx context.Context, con console, work func(c
 	}
 
 	err = observed(ctx, con, &m.Options, backend, func(ctx context.Context) error { return work(ctx, backend) })
-	if closeErr := backend.Close(); err == nil {
-		err = closeErr
+	if closeErr := backend.Close(); err == nil || errors.As(err, new(exitStatus)) {
+		err = overrule(con, err, closeErr)
 	}
 	switch {
 	case *log.choice == "":
@@ -61,6 +67,14 @@ func (m *machineFlags) withBackend(ctx context.Context, con console, work func(c
 		err = fmt.Errorf("%w [%s]", err, *log.choice)
 	}
 	return err
+}
+
+func (m *machineFlags) checkFiles(ctx context.Context) error {
+	inputs, outputs := m.inputs, m.outputs
+	if p := profilerOf(ctx); p != nil {
+		inputs, outputs = slices.Concat(inputs, p.code), slices.Concat(outputs, p.outputs)
+	}
+	return asUsage(m.CheckFiles(inputs, outputs))
 }
 
 // withSystem is withBackend for work that uses package hip.

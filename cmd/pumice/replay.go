@@ -43,6 +43,7 @@ func replayCommand() *command {
 			if flags.Changed("backend") && machine.Backend == auto.Real {
 				return usagef("a replay runs on the emulator")
 			}
+			machine.inputs = args
 			d, err := capture.ReadFile(args[0])
 			if err != nil {
 				return err

@@ -9,9 +9,11 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -21,6 +23,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/serve"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/kfd/sysfs"
+	"github.com/pumice-gpu/pumice/internal/served"
 )
 
 // The statuses of a program that could not be started, as in a shell.
@@ -36,6 +39,7 @@ type runOptions struct {
 	machine   *machineFlags
 	version   string
 	logDriver bool
+	serving   serve.Config
 }
 
 func runCommand() *command {
@@ -45,13 +49,16 @@ func runCommand() *command {
 	o.flags.StringVar(&o.version, "kfd-version", fmt.Sprintf("1.%d", serve.DefaultVersion),
 		fmt.Sprintf("serve this `VERSION` of the driver's interface, up to 1.%d", serve.NewestVersion))
 	o.flags.BoolVar(&o.logDriver, "log-driver", false, "print every ioctl and packet to standard error")
+	o.flags.BoolVar(&o.serving.ExpectFaults, "expect-faults", false, "let a process succeed although it has made the GPU fault")
+	o.flags.BoolVar(&o.serving.InterceptAll, "intercept-all", false, "intercept every call that names a file, for programs that use neither glibc nor Go")
 	o.flags.SetInterspersed(false)
 	return &command{
 		name:    "run",
 		usage:   "[FLAGS] -- PROGRAM [ARG...]",
 		summary: "run an unmodified ROCm program on the emulator",
 		help: `Serves an emulated machine to PROGRAM and all its descendants, as /dev/kfd. It needs Linux 5.19 or
-newer, and no privileges. The terminal, signals and exit status are the program's.
+newer, and no privileges. The terminal, signals and exit status are the program's, except that the
+run fails if a process exits with 0 after a fault, or was built for another GPU.
 
   pumice run --gpu gfx90a:2 -- rocminfo
   pumice run --gpu mi300x --cus 8 --timeout 10m -- ctest -j4`,
@@ -78,7 +85,11 @@ func (o *runOptions) run(ctx context.Context, con console, args []string) error 
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // the user's PATH says so
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = con.in, con.out, con.err, programEnvironment()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = con.in, con.rawOut(), con.err, programEnvironment()
+	o.machine.inputs = append([]string{cmd.Path}, args[1:]...)
+	if err := o.machine.checkFiles(ctx); err != nil {
+		return err
+	}
 	if serve.Active() && profilerOf(ctx) != nil {
 		return fmt.Errorf("%w, whose machine a nested run shares; profile the outer run instead", serve.ErrNested)
 	} else if serve.Active() {
@@ -94,22 +105,31 @@ func (o *runOptions) run(ctx context.Context, con console, args []string) error 
 	} else if err != nil {
 		return err
 	}
-	serving := serve.Config{Version: version, Diagnostics: con.err, StandIn: con.isProcess()}
+	serving := o.serving
+	serving.Version, serving.Diagnostics, serving.StandIn = version, con.err, con.isProcess()
 	if o.logDriver {
 		serving.Log = con.err
 	}
-	var served error // comes last, for it may end this process by the program's signal
+	var outcome error // comes last, for it may end this process by the program's signal
 	err = observed(ctx, con, &o.machine.Options, machine, func(ctx context.Context) error {
 		traceMachine(tracerOf(ctx), machine)
 		profilerOf(ctx).offerFile(cmd.Path)
-		served = serve.Run(ctx, machine, cmd, serving)
+		serving.Interrupted = func() {
+			holdInterrupts() // CI systems send several, and the reports are yet to be written
+			reporterOf(ctx).saveSoon()
+		}
+		outcome = serve.Run(ctx, machine, cmd, serving)
 		return machine.Close()
 	})
-	if err != nil && served != nil && !errors.Is(err, exitFound) {
+	if err != nil && outcome != nil && !errors.Is(err, exitFound) {
 		fmt.Fprintf(con.err, "pumice run: %v\n", err)
 	}
 	_ = machine.Close() // if the trace could not even start
-	return cmp.Or(programOutcome(con, cmd, served), err)
+	return cmp.Or(programOutcome(con, cmd, outcome), err)
+}
+
+func holdInterrupts() {
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
 // isProcess reports whether the command is all that this process does, as it is outside tests.
@@ -130,12 +150,15 @@ func (o *runOptions) join(con console, cmd *exec.Cmd) error {
 	var conflict string
 	o.flags.VisitAll(func(flag *pflag.Flag) {
 		given := flag.Changed || os.Getenv("PUMICE_"+strings.ToUpper(flag.Name)) != ""
-		if given && flag.Name != "backend" && (flag.Name != "gpu" || !isServed(o.machine.GPU, o.machine.GPUs)) {
+		if given && flag.Name != "backend" && flag.Name != "expect-faults" && (flag.Name != "gpu" || !isServed(o.machine.GPU, o.machine.GPUs)) {
 			conflict = flag.Name
 		}
 	})
 	if conflict != "" {
 		return fmt.Errorf("%w, whose machine a nested run shares; give --%s to the outer run instead", serve.ErrNested, conflict)
+	}
+	if o.serving.ExpectFaults {
+		cmd.Env = append(cmd.Env, served.FaultsVariable+"=1")
 	}
 	if con.isProcess() && cmd.Err == nil {
 		return programOutcome(con, cmd, become(cmd))
@@ -146,15 +169,18 @@ func (o *runOptions) join(con console, cmd *exec.Cmd) error {
 // isServed reports whether the outer run's machine has at least so many of a GPU, and no other.
 func isServed(name string, count int) bool {
 	product, err := emu.FindProduct(name)
-	served, readErr := sysfs.Read(os.DirFS(kfd.TopologyPath))
-	return err == nil && readErr == nil && len(served.GPUs) >= count &&
-		!slices.ContainsFunc(served.GPUs, func(gpu hw.GPU) bool { return gpu.Target != product.GPU.Target })
+	machine, readErr := sysfs.Read(os.DirFS(kfd.TopologyPath))
+	return err == nil && readErr == nil && len(machine.GPUs) >= count &&
+		!slices.ContainsFunc(machine.GPUs, func(gpu hw.GPU) bool { return gpu.Target != product.GPU.Target })
 }
 
 // programOutcome makes the program's end the command's own.
 func programOutcome(con console, cmd *exec.Cmd, err error) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return statusOf(con, exit)
+	}
+	if errors.Is(err, serve.ErrUnnoticedFault) || errors.Is(err, serve.ErrUnserved) {
+		return exitFailed // it has been explained
 	}
 	failed, isPath := errors.AsType[*fs.PathError](err)
 	if cmd.Err == nil && (!isPath || failed.Path != cmd.Path) {

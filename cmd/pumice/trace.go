@@ -81,11 +81,14 @@ func traced(ctx context.Context, con console, options *auto.Options, backend hw.
 	return overrule(con, err, profiler.finish(ctx, con, backend, tracer, err != nil))
 }
 
+// errSpoiled marks an exit status behind which something has failed, and has been explained.
+var errSpoiled = errors.New("the results are incomplete")
+
 // overrule adds the failure to keep a result to the outcome of the work, which may be a silent exit status.
 func overrule(con console, outcome, failure error) error {
 	if failure != nil && errors.As(outcome, new(exitStatus)) {
 		fmt.Fprintf(con.err, "pumice: %v\n", failure)
-		return outcome
+		return errors.Join(outcome, errSpoiled)
 	}
 	return errors.Join(outcome, failure)
 }

@@ -32,6 +32,9 @@ func FromEnv() (Backend, error) {
 // New gives the backend that the options describe. Options that contradict each other, or describe no
 // possible machine, give an error that wraps [hw.ErrInvalid].
 func New(o Options) (Backend, error) {
+	if err := o.CheckFiles(nil, nil); err != nil {
+		return nil, err
+	}
 	choice, reason, err := o.choose(real.Present())
 	if err != nil {
 		return nil, err

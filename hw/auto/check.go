@@ -13,6 +13,7 @@ func (o *Options) setCheckers(list string) (err error) {
 }
 
 func (o *Options) readSuppressions(path string) error {
+	o.inputs = append(o.inputs, path)
 	file, err := os.Open(path)
 	if err != nil {
 		return err

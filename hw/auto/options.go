@@ -38,6 +38,8 @@ type Options struct {
 	// of its tracer. The command and package hiptest act on them.
 	Trace  string
 	Sample time.Duration
+
+	inputs []string // the files that options were read from
 }
 
 // A setting is one option as text. Its usage names its value between back quotes.
@@ -181,6 +183,7 @@ func (o *Options) setGPU(value string) error {
 }
 
 func (o *Options) setMachine(path string) error {
+	o.inputs = append(o.inputs, path)
 	d, err := readMachine(path)
 	if err == nil {
 		o.GPU, o.GPUs, o.Topology = "", 0, d.topology

@@ -42,7 +42,39 @@ func WriteAll(files ...File) error {
 			}
 		}
 	}
-	for _, d := range drafts {
+	return (&Batch{drafts}).Commit()
+}
+
+// Stream is [WriteAll] for one file that is too large to hold in memory. The writer's errors need no checking.
+func Stream(path string, write func(*bufio.Writer) error) error {
+	var batch Batch
+	defer batch.Discard()
+	if err := batch.Add(path, write); err != nil {
+		return err
+	}
+	return batch.Commit()
+}
+
+// A Batch is files that have been written beside their places, and wait to be moved there together.
+type Batch struct{ drafts []draft }
+
+// Add writes a file as [Stream] does. A device or a pipe gets its contents at once.
+func (b *Batch) Add(path string, write func(*bufio.Writer) error) error {
+	d, err := prepare(File{Path: path})
+	if b.drafts = append(b.drafts, d); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(cmp.Or(d.temporary, d.Path), os.O_WRONLY, 0)
+	if err != nil {
+		return describe(path, err)
+	}
+	out := bufio.NewWriter(file)
+	return cmp.Or(describeIfPath(path, write(out)), describe(path, out.Flush()), describe(path, file.Close()))
+}
+
+// Commit moves the files into place.
+func (b *Batch) Commit() error {
+	for _, d := range b.drafts {
 		if d.temporary != "" {
 			if err := os.Rename(d.temporary, d.Path); err != nil {
 				return err
@@ -52,22 +84,25 @@ func WriteAll(files ...File) error {
 	return nil
 }
 
-// Stream is [WriteAll] for one file that is too large to hold in memory. The writer's errors need no checking.
-func Stream(path string, write func(*bufio.Writer) error) error {
-	d, err := prepare(File{Path: path})
-	defer discard([]draft{d})
+// Discard removes whatever has not been committed.
+func (b *Batch) Discard() { discard(b.drafts) }
+
+// describe names the file in place of its temporary name, which would only confuse.
+func describe(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write %q: %w", path, err)
 	}
-	file, err := os.OpenFile(cmp.Or(d.temporary, d.Path), os.O_WRONLY, 0)
-	if err != nil {
-		return err
+	return nil
+}
+
+func describeIfPath(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Op == "write" {
+		return describe(path, err)
 	}
-	out := bufio.NewWriter(file)
-	if err := errors.Join(write(out), out.Flush(), file.Close()); err != nil || d.temporary == "" {
-		return err
-	}
-	return os.Rename(d.temporary, d.Path)
+	return err
 }
 
 // Check reports, without changing the file, why a path could not be written. It also gives the file's
@@ -90,14 +125,7 @@ func discard(drafts []draft) {
 }
 
 func prepare(file File) (d draft, err error) {
-	defer func() {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err // the temporary name would only confuse
-		}
-		if err != nil {
-			err = fmt.Errorf("cannot write %q: %w", file.Path, err)
-		}
-	}()
+	defer func() { err = describe(file.Path, err) }()
 	d.File = file
 	old, err := os.Stat(file.Path)
 	switch {

@@ -70,13 +70,14 @@ const oldestVersion, newestVersion = 4, 6
 // versionOf is a code object's version. An EI_ABIVERSION of 0 stands for 2.
 func versionOf(h *elf.Header64) int { return int(h.Ident[elf.EI_ABIVERSION]) + 2 }
 
+const osABI = 64 // ELFOSABI_AMDGPU_HSA
+
 // Parse reads a bare code object.
 func Parse(data []byte) (*Object, error) {
 	f, err := openELF(data)
 	if err != nil {
 		return nil, err
 	}
-	const osABI = 64 // ELFOSABI_AMDGPU_HSA
 	o := &Object{file: f, Target: targetOfFlags(f.header.Flags), Version: versionOf(&f.header)}
 	switch {
 	case elf.Machine(f.header.Machine) != elf.EM_AMDGPU:

@@ -17,15 +17,6 @@ import (
 // maxCodeObject bounds what a client can make the server copy.
 const maxCodeObject = 1 << 30
 
-// withTool has ROCr load the tool library.
-func (s *server) withTool(environment []string) ([]string, error) {
-	library, err := tool.Library()
-	if err != nil {
-		return nil, err
-	}
-	return tool.Enable(environment, s.view.AddOwn("libpumice-tool.so", library)), nil
-}
-
 // annotate hands a note of the tool library to the caller's own process of the driver.
 func (s *server) annotate(call *intercept.Call) error {
 	s.mutex.Lock()
@@ -33,7 +24,7 @@ func (s *server) annotate(call *intercept.Call) error {
 	pid, _ := call.Process() // zero for one that is gone
 	c := s.clients[pid]
 	var note tool.Note
-	if c == nil || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
+	if c == nil || len(c.contexts) == 0 || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
 		return unix.EINVAL
 	}
 	process := c.contexts[0].Process

@@ -11,6 +11,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/job"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
@@ -25,9 +26,12 @@ const (
 
 func doorbellOffset(index int) uint64 { return uint64(1+index) * gpuStride }
 
-// A client is a process that has opened /dev/kfd. As on Linux, it lasts as long as its address space does.
+// A client is a process that has opened /dev/kfd, or has declared faults and is about to. As on Linux, it lasts as long as
+// its address space does.
 type client struct {
+	*conduct
 	process  *intercept.Process
+	tether   *job.Tether   // without a server it could only spin
 	contexts []*kfdContext // the primary first
 }
 
@@ -44,26 +48,36 @@ type kfdContext struct {
 
 func (c *kfdContext) secondary() bool { return c.client.contexts[0] != c }
 
-// openKFD returns the file of the caller's primary context, retained.
-func (s *server) openKFD(call *intercept.Call, device *view.Device) (*file, error) {
+func (s *server) clientFor(call *intercept.Call) (*client, error) {
 	pid, err := call.Process()
-	if err != nil {
-		return nil, err
-	}
-	if c := s.clients[pid]; c != nil {
-		return c.contexts[0].file.retain(), nil
+	if c := s.clients[pid]; c != nil || err != nil {
+		return c, err
 	}
 	c := &client{}
 	if c.process, err = call.OpenProcess(); err != nil {
 		return nil, err
 	}
-	s.clients[pid] = c
-	context, err := s.newContext(c, device)
-	if err != nil {
-		s.dismiss(c)
+	if c.tether, err = job.NewTether(pid); err != nil {
+		c.process.Close()
 		return nil, err
 	}
-	return context.file.retain(), nil
+	c.conduct, s.clients[pid] = s.newConduct(call, pid), c
+	return c, nil
+}
+
+// openKFD returns the file of the caller's primary context, retained.
+func (s *server) openKFD(call *intercept.Call, device *view.Device) (*file, error) {
+	c, err := s.clientFor(call)
+	if err != nil {
+		return nil, err
+	}
+	if len(c.contexts) == 0 {
+		if _, err := s.newContext(c, device); err != nil {
+			s.dismiss(c)
+			return nil, err
+		}
+	}
+	return c.contexts[0].file.retain(), nil
 }
 
 func (s *server) newContext(c *client, device *view.Device) (*kfdContext, error) {
@@ -80,7 +94,10 @@ func (s *server) newContext(c *client, device *view.Device) (*kfdContext, error)
 	}
 	config := driver.ProcessConfig{
 		Name: fmt.Sprintf("process %d", c.process.ID), PID: c.process.ID, Served: true, Carves: true,
-		Stopped: func(queue string, fault *hw.Fault) { s.diagnose("%s: %v", queue, fault) },
+		Stopped: func(queue string, fault *hw.Fault) {
+			s.diagnose("%s: %v", queue, fault)
+			c.noteFault(fault)
+		},
 		Dispatched: func() {
 			for _, ws := range context.windows {
 				ws.gather()
@@ -140,4 +157,6 @@ func (s *server) dismiss(c *client) {
 	}
 	delete(s.clients, c.process.ID)
 	c.process.Close()
+	c.tether.Cut()
+	s.judgeLater(c.conduct)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/native"
 )
 
 // A file is a memfd, or one opening of it, that passes for a device, a dma-buf or a sync object. It is sealed,
@@ -46,6 +47,9 @@ func (s *server) newFile(create func() (int, error), size uint64) (*file, error)
 	f := &file{server: s, fd: fd, users: 1}
 	if err = unix.Ftruncate(fd, int64(size)); err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
+	}
+	if err == nil {
+		err = native.Mark(fd)
 	}
 	if err == nil {
 		f.id.FileID, err = intercept.Identify(fd)

@@ -3,6 +3,7 @@
 package serve
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -64,18 +65,26 @@ func (b *backing) release() {
 
 // pinned is a client's own memory.
 type pinned struct {
-	process *intercept.Process
-	start   uint64
+	client *client
+	start  uint64
 }
 
 func (pinned) Foreign() {}
 
 func (p pinned) ReadAt(data []byte, offset int64) (int, error) {
-	return len(data), p.process.Read(p.start+uint64(offset), data)
+	return len(data), p.note(p.client.process.Read(p.start+uint64(offset), data))
 }
 
 func (p pinned) WriteAt(data []byte, offset int64) (int, error) {
-	return len(data), p.process.Write(p.start+uint64(offset), data)
+	return len(data), p.note(p.client.process.Write(p.start+uint64(offset), data))
+}
+
+// note keeps a process from being blamed for the fault that follows its own end.
+func (p pinned) note(err error) error {
+	if errors.Is(err, unix.ESRCH) {
+		p.client.vanished.Store(true)
+	}
+	return err
 }
 
 func (r *request) allocMemory(args *kfd.AllocMemoryArgs) (err error) {
@@ -121,7 +130,7 @@ func (r *request) pin(addr, size uint64) (mem.Pages, error) {
 	case !r.context.client.process.Writable(addr, size):
 		return mem.Pages{}, fmt.Errorf("%w: %d bytes at %#x are not all mapped for writing", unix.EFAULT, size, addr)
 	}
-	return mem.Pages{Remote: pinned{r.context.client.process, addr}}, nil
+	return mem.Pages{Remote: pinned{r.context.client, addr}}, nil
 }
 
 func (r *request) freeMemory(args *kfd.FreeMemoryArgs) error { return r.context.Free(args.Handle) }

@@ -21,8 +21,14 @@ const (
 	NewestVersion  = kfd.MinorProfiler     // Linux 7.3's; it grows with Linux
 )
 
-// ErrNested means that this process is itself served a machine. Linux allows only one server.
-var ErrNested = errors.New("this process already runs under pumice run")
+var (
+	// ErrNested means that this process is itself served a machine. Linux allows only one server.
+	ErrNested = errors.New("this process already runs under pumice run")
+	// ErrUnnoticedFault means that a process made the GPU fault, and yet ended as if all were well.
+	ErrUnnoticedFault = errors.New("a fault went unnoticed")
+	// ErrUnserved means that a process wanted to run kernels, but could not on this machine.
+	ErrUnserved = errors.New("no kernel could run")
+)
 
 // Config says how to serve a machine. Its writers get whole lines, from one goroutine at a time.
 type Config struct {
@@ -35,11 +41,19 @@ type Config struct {
 	// StandIn makes this process pass for the program: it hands on signals and adopts orphans. It then
 	// reaps every child, so the process must start no other.
 	StandIn bool
+	// Interrupted, unless nil, is called when a stand-in gets a signal that asks the job to end, such as SIGTERM. SIGKILL may follow.
+	Interrupted func()
+	// ExpectFaults declares that the job makes the GPU fault, or launches fail, on purpose.
+	ExpectFaults bool
+	// InterceptAll intercepts every call that names a file. It is for programs that open the GPU neither through glibc nor
+	// from Go. They run slower, and a signal can make such a call fail with EINTR.
+	InterceptAll bool
 }
 
-// Run is cmd.Run on a machine, which must be [emu.Config.FreeRunning]. It returns once the last descendant
-// has ended, because none can open a file without the server. If ctx ends or the machine's time limit
-// expires first, Run kills the program and every process that has opened the GPU, and returns the cause.
+// Run is cmd.Run on a machine, which must be [emu.Config.FreeRunning]. It returns once the program and every process that
+// has opened the GPU have ended; other descendants go on without one. If ctx ends or the machine's time limit expires first,
+// Run kills them all, and returns the cause. If the program succeeds, the error may still wrap [ErrUnnoticedFault] or
+// [ErrUnserved], of which Diagnostics has heard.
 func Run(ctx context.Context, machine *emu.Machine, cmd *exec.Cmd, config Config) error {
 	return run(ctx, machine, cmd, config)
 }

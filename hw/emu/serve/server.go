@@ -4,30 +4,24 @@ package serve
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw"
-	"github.com/pumice-gpu/pumice/hw/emu"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/native"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/tool"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
 	"github.com/pumice-gpu/pumice/internal/kfd"
+	"github.com/pumice-gpu/pumice/internal/served"
 )
-
-// sweepPeriod is how often the server looks for what clients have closed, which no system call tells it.
-const sweepPeriod = 100 * time.Millisecond
 
 type server struct {
 	config   Config
@@ -37,6 +31,8 @@ type server struct {
 	handlers map[kfd.Request]handler
 	waits    sync.WaitGroup
 
+	staticPrograms map[intercept.FileID]bool // that have been examined; only answer uses it
+
 	// mutex guards these and all that they lead to. It is taken before the machine's lock.
 	mutex    sync.Mutex
 	clients  map[int]*client // by process id
@@ -44,40 +40,14 @@ type server struct {
 	stores   map[storeKey]*store
 	shares   map[ipcName]*ipcShare
 	reported map[string]bool
+	suspects []*conduct
+	examined map[intercept.FileID]bool // for their targets
 
-	output sync.Mutex
+	output   sync.Mutex // guards the writers, and failures
+	failures []error
 }
 
 func active() bool { return view.Active() }
-
-func run(ctx context.Context, machine *emu.Machine, cmd *exec.Cmd, config Config) error {
-	s, err := newServer(driver.Of(machine), config)
-	if err != nil {
-		return err
-	}
-	wait := (*exec.Cmd).Wait
-	if config.StandIn {
-		wait = intercept.NewStandIn().Wait
-	}
-	if cmd.Env, err = s.withTool(withDefaults(cmd.Environ())); err != nil {
-		return err
-	}
-	listener, err := intercept.Start(cmd, s.answer)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	exited := make(chan error, 1)
-	go func() { exited <- wait(cmd) }()
-
-	cause := s.sweepUntil(ctx, listener.Done())
-	if cause != nil {
-		_ = cmd.Process.Kill() // it may have ended
-		s.killClients()
-	}
-	closeErr := listener.Close()
-	return cmp.Or(cause, closeErr, <-exited)
-}
 
 func newServer(machine *driver.Machine, config Config) (*server, error) {
 	config.Version = cmp.Or(config.Version, DefaultVersion)
@@ -90,6 +60,10 @@ func newServer(machine *driver.Machine, config Config) (*server, error) {
 	case active():
 		return nil, ErrNested
 	}
+	library, err := native.Tool.Bytes()
+	if err != nil {
+		return nil, err
+	}
 	topology := machine.Config().Topology
 	files := view.New(topology)
 	for i := range topology.GPUs {
@@ -99,42 +73,12 @@ func newServer(machine *driver.Machine, config Config) (*server, error) {
 		config: config, machine: machine, topology: topology, view: files, handlers: handlers(),
 		clients: map[int]*client{}, files: map[fileKey]*file{}, stores: map[storeKey]*store{},
 		shares: map[ipcName]*ipcShare{}, reported: map[string]bool{},
+		staticPrograms: map[intercept.FileID]bool{}, examined: map[intercept.FileID]bool{},
 	}
+	files.AddOwn(tool.Path, library, nil)
+	files.AddOwn(served.FaultsFile, nil, s.declareFaults)
 	files.ShowProcesses(s.processFiles, s.describeDescriptor)
 	return s, nil
-}
-
-// withDefaults steers ROCm, unless the user has said otherwise.
-func withDefaults(environment []string) []string {
-	for _, setting := range []string{
-		"HSA_USERPTR_FOR_PAGED_MEM=0",  // signals and rings go in memory that both sides map, where atomics work
-		"HSA_ENABLE_IPC_MODE_LEGACY=0", // mainline Linux shares memory only as dma-bufs
-	} {
-		name, _, _ := strings.Cut(setting, "=")
-		if !slices.ContainsFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }) {
-			environment = append(environment, setting)
-		}
-	}
-	return environment
-}
-
-func (s *server) sweepUntil(ctx context.Context, done <-chan struct{}) error {
-	ticker := time.NewTicker(sweepPeriod)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-done:
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-s.machine.Expired():
-			return s.machine.Err()
-		case <-ticker.C:
-			s.mutex.Lock()
-			s.sweep()
-			s.mutex.Unlock()
-		}
-	}
 }
 
 // sweep frees what belonged to processes that have ended and files that have been closed. It also runs
@@ -150,6 +94,7 @@ func (s *server) sweep() {
 			f.takeBack()
 		}
 	}
+	s.judgeSuspects(false)
 }
 
 func (s *server) killClients() {
@@ -177,12 +122,23 @@ func (s *server) close() {
 }
 
 func (s *server) answer(call *intercept.Call) {
-	if call.Op != intercept.Ioctl && call.Op != intercept.Mmap && call.Op != intercept.Position {
+	switch call.Op {
+	case intercept.Ioctl, intercept.Mmap, intercept.Position:
+		s.answerForFile(call)
+	case intercept.Exit:
+		s.noteExit(call)
+	case intercept.Launching, intercept.Launched:
+		s.noteLaunch(call)
+	case intercept.StaticStart:
+		s.checkStaticProgram(call)
+	default:
 		if device := s.view.Answer(call); device != nil {
 			s.open(call, device)
 		}
-		return
 	}
+}
+
+func (s *server) answerForFile(call *intercept.Call) {
 	if call.Op == intercept.Ioctl && call.Request == tool.Request && call.FD == -1 {
 		if err := s.annotate(call); err != nil {
 			call.Fail(err)

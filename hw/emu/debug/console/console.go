@@ -93,7 +93,7 @@ func Repeats(line string) bool {
 
 // Execute carries out one line. A blank one and a #comment do nothing. If ctx ends, a motion stops where it is.
 func (c *Console) Execute(ctx context.Context, line string) error {
-	line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
+	line = strings.TrimSpace(line)
 	if line == "" || line[0] == '#' {
 		return nil
 	}

@@ -30,7 +30,12 @@ const (
 	Readlink                   // Buffer, Size
 	ReadDir                    // Buffer, Size
 	GetAttribute               // AT_ Flags
-	Position                   // a read, write or seek at a high offset, or a search for data
+	Position                   // a read or write at a high offset
+	Resolve                    // realpath(3): Buffer, Size
+	Exit                       // of a process that has opened a device: Mode is its status
+	Launching                  // a kernel: Buffer lies in the file that should hold its code
+	Launched                   // Buffer likewise; Mode, unless zero, is the error
+	StaticStart                // a static C program has started, which gets no library
 )
 
 // A Call is a system call that waits for one answer: Continue, Return, Fail or ReturnFile. An answer to a
@@ -45,6 +50,7 @@ type Call struct {
 	Buffer  uint64 // an address in the caller
 	Size    int
 	Offset  uint64
+	Asked   bool // by the preloaded library
 
 	listener *Listener
 	id       uint64
@@ -141,6 +147,14 @@ func (c *Call) Link(fd int) string {
 	return "/proc/" + strconv.Itoa(c.Thread) + "/fd/" + strconv.Itoa(fd)
 }
 
+// Getenv gives a variable of the environment with which a thread's program started.
+func Getenv(thread int, name string) (value string, found bool) {
+	all, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", thread)) // empty for one that is gone
+	_, rest, found := strings.Cut("\x00"+string(all), "\x00"+name+"=")
+	value, _, _ = strings.Cut(rest, "\x00")
+	return value, found
+}
+
 // A FileID tells files apart, through any duplicate of a descriptor.
 type FileID struct{ Device, Inode uint64 }
 
@@ -152,8 +166,13 @@ func FileOf(thread, fd int) (FileID, error) {
 	if fd < 0 {
 		return FileID{}, unix.EBADF
 	}
+	return FileAt(fmt.Sprintf("/proc/%d/fd/%d", thread, fd))
+}
+
+// FileAt is [Call.File] for a path.
+func FileAt(path string) (FileID, error) {
 	var stat unix.Stat_t
-	err := unix.Stat(fmt.Sprintf("/proc/%d/fd/%d", thread, fd), &stat)
+	err := unix.Stat(path, &stat)
 	return FileID{stat.Dev, stat.Ino}, err
 }
 

@@ -4,15 +4,25 @@ import "golang.org/x/sys/unix"
 
 const auditArchitecture = unix.AUDIT_ARCH_X86_64
 
-// oldDecoders are the calls that take no directory.
-var oldDecoders = map[uint32]decoder{
-	unix.SYS_OPEN: func(c *Call, a [6]uint64) { c.Op, c.path, c.Flags = Open, a[0], int(a[1]) },
-	unix.SYS_STAT: func(c *Call, a [6]uint64) { c.Op, c.path, c.Buffer = Stat, a[0], a[1] },
-	unix.SYS_LSTAT: func(c *Call, a [6]uint64) {
+// The high halves of addresses. Linux loads a position-independent program from ELF_ET_DYN_BASE on, and libraries and
+// stacks far above it. Go puts its heap anywhere below 2⁴⁶, and ASan's allocator starts at 0x5000.
+const (
+	firstProgram, lastProgram = 0x5555, 0x6600
+	lastGoHeap                = 0x4fff
+)
+
+// The loader's call that looks for its list of libraries to preload, and where its arguments start.
+const loaderAccess, loaderAccessPath = unix.SYS_ACCESS, 0
+
+// oldFileCalls take no directory.
+var oldFileCalls = map[uint32]fileCall{
+	unix.SYS_OPEN: {0, func(c *Call, a [6]uint64) { c.Op, c.path, c.Flags = Open, a[0], int(a[1]) }},
+	unix.SYS_STAT: {0, func(c *Call, a [6]uint64) { c.Op, c.path, c.Buffer = Stat, a[0], a[1] }},
+	unix.SYS_LSTAT: {0, func(c *Call, a [6]uint64) {
 		c.Op, c.path, c.Buffer, c.Flags = Stat, a[0], a[1], unix.AT_SYMLINK_NOFOLLOW
-	},
-	unix.SYS_ACCESS: func(c *Call, a [6]uint64) { c.Op, c.path, c.Mode = Access, a[0], uint32(a[1]) },
-	unix.SYS_READLINK: func(c *Call, a [6]uint64) {
+	}},
+	unix.SYS_ACCESS: {0, func(c *Call, a [6]uint64) { c.Op, c.path, c.Mode = Access, a[0], uint32(a[1]) }},
+	unix.SYS_READLINK: {0, func(c *Call, a [6]uint64) {
 		c.Op, c.path, c.Buffer, c.Size = Readlink, a[0], a[1], int(int32(a[2]))
-	},
+	}},
 }

@@ -4,6 +4,7 @@ package intercept
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,7 +41,7 @@ func run(t *testing.T, cmd *exec.Cmd, answer func(*Call)) {
 	if cmd.Path == os.Args[0] {
 		cmd.Stdout, cmd.Stderr = &output, &output
 	}
-	listener, err := Start(cmd, answer)
+	listener, err := Start(cmd, Config{Answer: answer})
 	if errors.Is(err, hw.ErrNotSupported) || errors.Is(err, ErrNested) {
 		testenv.Missing(t, "%v", err)
 	}
@@ -133,7 +135,7 @@ func TestSharedMappingsAndProcess(t *testing.T) {
 
 func TestOrphansAreServed(t *testing.T) {
 	testenv.Shell(t)
-	long := "/" + strings.Repeat("a/", 400) + "late"
+	long := "/" + strings.Repeat("a/", 400) + "sys/kfd"
 	var seen atomic.Bool
 	run(t, exec.CommandContext(t.Context(), "sh", "-c", "(sleep 0.05; test -e "+long+") &"), func(call *Call) {
 		if path, _ := call.Path(); path == long {
@@ -147,7 +149,7 @@ func TestOrphansAreServed(t *testing.T) {
 func TestNesting(t *testing.T) {
 	testenv.Shell(t)
 	if isChild() {
-		_, err := Start(exec.CommandContext(t.Context(), "true"), (*Call).Continue)
+		_, err := Start(exec.CommandContext(t.Context(), "true"), Config{Answer: (*Call).Continue})
 		require.ErrorIs(t, err, ErrNested)
 		return
 	}
@@ -158,19 +160,24 @@ func TestNesting(t *testing.T) {
 func TestMissingProgram(t *testing.T) {
 	testenv.Shell(t)
 	run(t, exec.CommandContext(t.Context(), "true"), (*Call).Continue)
-	_, err := Start(exec.CommandContext(t.Context(), "/no/such/program"), (*Call).Continue)
+	_, err := Start(exec.CommandContext(t.Context(), "/no/such/program"), Config{Answer: (*Call).Continue})
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }
 
-func TestStandIn(t *testing.T) {
-	testenv.Shell(t)
-	if !isChild() {
-		output, err := child(t).CombinedOutput()
-		assert.NoError(t, err, "%s", output)
+func TestGoIsKeptFromALowHeap(t *testing.T) {
+	if isChild() {
+		const arena = 64 << 20
+		_, _, errno := unix.Syscall6(unix.SYS_MMAP, 4*arena, arena, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, ^uintptr(0), 0)
+		require.Equal(t, unix.ENOMEM, errno)
 		return
 	}
-	standIn := NewStandIn()
-	cmd := exec.CommandContext(t.Context(), "sh", "-c", `trap 'exit 7' TERM; (true &); kill $PPID; while :; do sleep 0.01; done`)
-	require.NoError(t, cmd.Start())
-	assert.EqualError(t, standIn.Wait(cmd), "exit status 7")
+	run(t, child(t), (*Call).Continue)
+}
+
+func TestLibraryAgreesOnItsQuestions(t *testing.T) {
+	header, err := os.ReadFile("../native/src/preload.h")
+	require.NoError(t, err)
+	assert.Contains(t, string(header), fmt.Sprintf("QUESTION_REQUEST = %#x,", uint32(questionRequest)))
+	assert.EqualValues(t, unsafe.Sizeof(question{}), questionRequest.Size())
+	assert.Contains(t, string(header), fmt.Sprintf("MMAP = %d, OPEN, STAT, STATX, ACCESS, READLINK, READ_DIR, GET_ATTRIBUTE, RESOLVE = %d, EXIT, LAUNCHING, LAUNCHED", Mmap, Resolve))
 }

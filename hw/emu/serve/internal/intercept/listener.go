@@ -13,12 +13,17 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/native"
 )
 
 // A Listener receives the calls of one program and its descendants.
 type Listener struct {
-	done chan struct{}
-	err  error // why the receiver ended early
+	done    chan struct{}
+	err     error // why the receiver ended early
+	unused  bool  // no process is left that has the filter
+	preload *os.File
+	keeper  *keeper
 
 	// mu is held for reading while the descriptors are used.
 	mu       sync.RWMutex
@@ -27,29 +32,43 @@ type Listener struct {
 	processes sync.Map // from thread to process ID; entries may be stale
 }
 
-// Start starts a command, and then calls answer for each intercepted call, one at a time. The program's
-// thread waits until the call is answered, which any goroutine may do later. The caller waits for cmd as
-// usual. SysProcAttr.Pdeathsig must not be set, since the thread that starts the command ends.
-func Start(cmd *exec.Cmd, answer func(*Call)) (*Listener, error) {
-	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err != nil {
+// Config says what to intercept, and who answers.
+type Config struct {
+	// Answer gets each call, one at a time. The program's thread waits until it is answered, which any goroutine may do later.
+	Answer func(*Call)
+	// All intercepts every call that names a file. That reaches any program, but a signal can then make such a call fail.
+	All bool
+	// Prepare, unless nil, runs on the thread that is about to start the program.
+	Prepare func()
+}
+
+// Start starts a command, for which the caller waits as usual. SysProcAttr.Pdeathsig must not be set, since the thread
+// that starts the command ends.
+func Start(cmd *exec.Cmd, config Config) (*Listener, error) {
+	l := &Listener{done: make(chan struct{}), fd: -1}
+	var err error
+	if l.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	l := &Listener{done: make(chan struct{}), stop: stop}
 	listening := false
 	onDisposableThread(func() {
-		if l.fd, err = confineThread(); err != nil {
+		if l.fd, err = confineThread(filter(config.All)); err != nil {
 			return
 		}
-		// From Linux 6.6 this hands the processor straight to the other side, which halves a call's cost.
-		_ = unix.IoctlSetInt(l.fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 		listening = true
-		go l.receive(unix.Gettid(), answer)
+		ready := make(chan error)
+		go l.listen(unix.Gettid(), config.Answer, ready)
+		if err = <-ready; err != nil {
+			return
+		}
+		if config.Prepare != nil {
+			config.Prepare()
+		}
 		err = cmd.Start()
 	})
 	switch {
 	case !listening:
-		return nil, errors.Join(err, unix.Close(stop))
+		return nil, errors.Join(err, unix.Close(l.stop))
 	case err != nil:
 		return nil, errors.Join(err, l.Close())
 	}
@@ -58,6 +77,20 @@ func Start(cmd *exec.Cmd, answer func(*Call)) (*Listener, error) {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
+}
+
+// listen runs on threads that do not have the filter, which the keeper must not inherit.
+func (l *Listener) listen(starter int, answer func(*Call), ready chan<- error) {
+	defer close(l.done)
+	// From Linux 6.6 this hands the processor straight to the other side, which halves a call's cost.
+	_ = unix.IoctlSetInt(l.fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	var err error
+	if l.preload, err = native.Preload.File(); err == nil {
+		l.keeper, err = startKeeper(l.fd)
+	}
+	if ready <- err; err == nil {
+		l.err = l.receive(starter, answer)
+	}
 }
 
 // onDisposableThread runs f on a thread that then ends. A filter can be put on such a thread without
@@ -91,7 +124,10 @@ func checkAccess(pid int) error {
 // Done is closed when the last descendant has ended and been waited for, or the listener is closed.
 func (l *Listener) Done() <-chan struct{} { return l.done }
 
-// Close stops receiving. The calls of processes that are left fail with ENOSYS from then on.
+// Helper is the ID of the listener's own child process.
+func (l *Listener) Helper() int { return l.keeper.PID }
+
+// Close stops receiving. The processes that are left go on as they would have without the filter, but for their GPUs.
 func (l *Listener) Close() error {
 	l.mu.RLock()
 	_, _ = unix.Write(l.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // fails only if it is closed
@@ -104,6 +140,10 @@ func (l *Listener) Close() error {
 	}
 	err := errors.Join(l.err, unix.Close(l.fd), unix.Close(l.stop))
 	l.fd, l.stop = -1, -1
+	_ = l.preload.Close() // it is in memory, or was never made
+	if l.keeper != nil {
+		l.keeper.takeOver(l.unused)
+	}
 	return err
 }
 
@@ -118,38 +158,33 @@ type notification struct {
 }
 
 // receive lets the calls of the thread that starts the program through.
-func (l *Listener) receive(starter int, answer func(*Call)) {
-	defer close(l.done)
+func (l *Listener) receive(starter int, answer func(*Call)) error {
 	ready := []unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLIN}, {Fd: int32(l.stop), Events: unix.POLLIN}}
 	for {
 		switch _, err := unix.Poll(ready, -1); {
 		case errors.Is(err, unix.EINTR):
 			continue
 		case err != nil:
-			l.err = os.NewSyscallError("poll", err)
-			return
+			return os.NewSyscallError("poll", err)
 		case ready[1].Revents != 0 || ready[0].Revents&unix.POLLHUP != 0:
-			return
+			l.unused = ready[0].Revents&unix.POLLHUP != 0
+			return nil
 		case ready[0].Revents&unix.POLLIN == 0:
 			continue // Linux says POLLERR when a signal comes
 		}
-		var n notification
-		switch _, err := control(l, unix.SECCOMP_IOCTL_NOTIF_RECV, &n); {
+		n := l.keeper.latest()
+		*n = notification{}
+		switch _, err := control(l, unix.SECCOMP_IOCTL_NOTIF_RECV, n); {
 		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.EINTR):
 			continue // the caller was interrupted, or we were
 		case err != nil:
-			l.err = os.NewSyscallError("receiving a system call", err)
-			return
+			return os.NewSyscallError("receiving a system call", err)
 		}
 		call := &Call{listener: l, id: n.id, Thread: int(n.thread), FD: unix.AT_FDCWD}
-		decode := decoders[n.number]
-		if decode == nil {
-			decode = oldDecoders[n.number]
-		}
-		decode(call, n.arguments)
+		call.decode(n.number, n.arguments)
 		if call.Thread == starter && unix.Tgkill(unix.Getpid(), starter, 0) == nil {
 			call.Continue()
-		} else {
+		} else if !call.preload(n.pc) {
 			answer(call)
 		}
 	}

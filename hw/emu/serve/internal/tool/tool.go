@@ -1,26 +1,20 @@
-// Package tool is a small library for ROCr to load into a served program. ROCr carves allocations out of larger
+// Package tool is the server's side of a small library for ROCr to load into a served program. ROCr carves allocations out of larger
 // buffers and strips code of its debug information, so the driver sees neither; the library tells the server.
 // It also turns the program's spinning waits into sleeping ones.
 package tool
 
 import (
-	"embed"
-	"runtime"
 	"slices"
 	"strings"
 	"structs"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/internal/kfd"
+	"github.com/pumice-gpu/pumice/internal/served"
 )
 
-//go:generate sh library/build.sh
-
-//go:embed library/*.so
-var libraries embed.FS
-
-// Library is the shared object for this host.
-func Library() ([]byte, error) { return libraries.ReadFile("library/" + runtime.GOARCH + ".so") }
+// Path is where a served program finds the library.
+const Path = served.Folder + "/libpumice-tool.so"
 
 // Request is the library's ioctl. Its number is one that no driver uses, and its descriptor is -1.
 const Request kfd.Request = 0x40204bfe
@@ -49,9 +43,10 @@ type Note struct {
 	Size, Data uint64
 }
 
-// Enable adds the library at path to any tools that an environment names.
-func Enable(environment []string, path string) []string {
+// Enable adds the library to any tools that an environment names.
+func Enable(environment []string) []string {
 	const variable = "HSA_TOOLS_LIB="
+	path := Path
 	for _, entry := range slices.Backward(environment) {
 		if others, ok := strings.CutPrefix(entry, variable); ok {
 			path = strings.TrimSpace(others + " " + path)

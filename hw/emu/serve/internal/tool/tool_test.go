@@ -15,7 +15,7 @@ import (
 )
 
 func TestLibraryAgreesWithROCrsHeaders(t *testing.T) {
-	source, err := os.ReadFile("library/tool.c")
+	source, err := os.ReadFile("../native/src/tool.c")
 	require.NoError(t, err)
 	assert.Contains(t, string(source), fmt.Sprintf("request = %#x;", uint32(Request)))
 	assert.EqualValues(t, unsafe.Sizeof(Note{}), Request.Size())
@@ -65,6 +65,6 @@ IS(INFO_LOAD_BASE, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE);
 }
 
 func TestEnableKeepsOtherTools(t *testing.T) {
-	assert.Contains(t, Enable([]string{"HSA_TOOLS_LIB=a.so"}, "/b.so"), "HSA_TOOLS_LIB=a.so /b.so")
-	assert.Contains(t, Enable(nil, "/b.so"), "HSA_TOOLS_LIB=/b.so")
+	assert.Contains(t, Enable([]string{"HSA_TOOLS_LIB=a.so"}), "HSA_TOOLS_LIB=a.so "+Path)
+	assert.Contains(t, Enable(nil), "HSA_TOOLS_LIB="+Path)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/native"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -25,13 +26,11 @@ type Device struct {
 }
 
 // Create makes an empty memfd that fstat shows to clients as the device. It is close-on-exec, and can be sealed.
-func (d *Device) Create() (int, error) { return createFile(d.Path) }
+func (d *Device) Create() (int, error) {
+	return unix.MemfdCreate(namePrefix+d.Path, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+}
 
 const namePrefix = "pumice:"
-
-func createFile(name string) (int, error) {
-	return unix.MemfdCreate(namePrefix+name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-}
 
 // pathOfLink gives the path behind a link in /proc/PID/fd, and whether it is in the view.
 func pathOfLink(link string) (name string, ours bool) {
@@ -41,9 +40,13 @@ func pathOfLink(link string) (name string, ours bool) {
 	return name, ours
 }
 
-// Answer answers any call but an Ioctl, Mmap or Position. The exception is one that opens a device: that is returned, and the
-// call still waits.
+// Answer answers a call that names a file, or inspects or lists an open one. The exception is one that opens a device:
+// that is returned, and the call still waits.
 func (v *View) Answer(call *intercept.Call) *Device {
+	if call.Op == intercept.Resolve {
+		v.answerRealpath(call)
+		return nil
+	}
 	n, err := v.find(call)
 	switch {
 	case n == nil && err == nil:
@@ -59,6 +62,9 @@ func (v *View) Answer(call *intercept.Call) *Device {
 		if n.is(unix.S_IFCHR) {
 			return &Device{Path: n.path, GPU: n.gpu}
 		}
+		if n.opened != nil {
+			n.opened(call)
+		}
 		if err = withFile(n, 0, func(fd int) error { call.ReturnFile(fd); return nil }); err == nil {
 			return nil
 		}
@@ -71,6 +77,30 @@ func (v *View) Answer(call *intercept.Call) *Device {
 	}
 	call.Fail(err)
 	return nil
+}
+
+func (v *View) answerRealpath(call *intercept.Call) {
+	name, _ := call.Path() // empty if it cannot be read
+	if !path.IsAbs(name) {
+		folder, _ := os.Readlink(call.Link(unix.AT_FDCWD)) // empty for one that is gone
+		name = folder + "/" + name
+	}
+	resolved, entered, err := v.walk(name, true)
+	switch {
+	case !entered:
+		call.Continue()
+		return
+	case err != nil:
+	case len(resolved) > call.Size:
+		err = unix.ENAMETOOLONG
+	default:
+		err = call.Write(call.Buffer, []byte(resolved))
+	}
+	if err != nil {
+		call.Fail(err)
+	} else {
+		call.Return(int64(len(resolved)))
+	}
 }
 
 // find is the node that a call is about, if it is about the view. What cannot be read is left to the kernel.
@@ -124,21 +154,15 @@ func mayOpen(n *node, flags int) error {
 
 // withFile lends out a new descriptor of a node, at an offset.
 func withFile(n *node, offset int64, use func(fd int) error) error {
-	fd, err := createFile(n.path)
+	file, err := native.SealedFile(namePrefix+n.path, n.contents())
 	if err != nil {
 		return err
 	}
-	if _, err = unix.Pwrite(fd, n.contents(), 0); err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK)
+	defer file.Close() //nolint:errcheck // It is in memory.
+	if _, err := file.Seek(offset, io.SeekStart); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = unix.Seek(fd, offset, io.SeekStart)
-	}
-	if err == nil {
-		err = use(fd)
-	}
-	_ = unix.Close(fd) // it is in memory
-	return err
+	return use(int(file.Fd()))
 }
 
 // viewDevice is the st_dev of every node.

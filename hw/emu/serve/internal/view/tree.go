@@ -13,8 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/kfd/sysfs"
+	"github.com/pumice-gpu/pumice/internal/served"
 )
 
 // A node is a file, folder, symbolic link or device.
@@ -24,6 +26,7 @@ type node struct {
 	mode     uint32
 	data     []byte        // a file's contents, or a link's absolute target
 	live     func() []byte // replaces data
+	opened   func(*intercept.Call)
 	children []*node
 	number   uint64 // of a device
 	gpu      hw.GPUID
@@ -50,7 +53,7 @@ type View struct {
 }
 
 // busPath is where the GPUs' PCI devices are. Only a view has it.
-const busPath = "/sys/devices/pumice"
+const busPath = served.Folder
 
 // Active reports whether this process is itself shown a view.
 func Active() bool {
@@ -139,11 +142,10 @@ func (v *View) AddLive(index int, read func() map[string][]byte) {
 	}
 }
 
-// AddOwn adds a file that no real machine has, and returns its path. It must precede Answer.
-func (v *View) AddOwn(name string, data []byte) string {
-	name = path.Join(busPath, name)
+// AddOwn adds a file that no real machine has. Opened, unless nil, hears who opens it. AddOwn must precede Answer.
+func (v *View) AddOwn(name string, data []byte, opened func(*intercept.Call)) {
 	v.file(name, string(data))
-	return name
+	v.nodes[name].opened = opened
 }
 
 // add enters a node. If its folder is not in the view, it lies in one of the host's.
@@ -186,21 +188,28 @@ func mayEnter(name string) bool {
 
 // resolve walks an absolute path. It gives neither a node nor an error for one that the host is to resolve.
 func (v *View) resolve(name string, followLast bool) (*node, error) {
-	at := "/"
+	at, _, err := v.walk(name, followLast)
+	return v.nodes[at], err
+}
+
+// walk gives the path without the view's links, and whether it has passed through the view.
+func (v *View) walk(name string, followLast bool) (at string, entered bool, err error) {
+	at = "/"
 	for parts := strings.Split(name, "/"); len(parts) > 0; parts = parts[1:] {
 		parent := v.nodes[at]
 		if parent != nil && !parent.is(unix.S_IFDIR) {
-			return nil, unix.ENOTDIR
+			return "", true, unix.ENOTDIR
 		}
 		if at = path.Join(at, parts[0]); at == processesPath {
 			v.refreshProcesses()
 		}
-		switch n := v.nodes[at]; {
+		n := v.nodes[at]
+		switch entered = entered || n != nil; {
 		case n == nil && parent != nil && parts[0] != "..":
-			return nil, unix.ENOENT
+			return "", true, unix.ENOENT
 		case n != nil && n.is(unix.S_IFLNK) && (followLast || len(parts) > 1):
 			at = string(n.data)
 		}
 	}
-	return v.nodes[at], nil
+	return at, entered, nil
 }

@@ -6,8 +6,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,6 +19,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/native"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/kfd/sysfs"
 	"github.com/pumice-gpu/pumice/internal/testenv"
@@ -44,16 +47,17 @@ func show(t *testing.T, cmd *exec.Cmd) string {
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr, cmd.Env = &output, &output, append(cmd.Environ(), "LC_ALL=C")
 	v := twoGPUs()
-	listener, err := intercept.Start(cmd, func(call *intercept.Call) {
-		if call.Op == intercept.Mmap {
+	listener, err := intercept.Start(cmd, intercept.Config{Answer: func(call *intercept.Call) {
+		if call.Op == intercept.Mmap || call.Op == intercept.Exit {
 			call.Continue()
 		} else if device := v.Answer(call); device != nil {
 			fd, err := device.Create()
 			assert.NoError(t, err)
+			assert.NoError(t, native.Mark(fd))
 			call.ReturnFile(fd)
 			assert.NoError(t, unix.Close(fd))
 		}
-	})
+	}})
 	if errors.Is(err, hw.ErrNotSupported) || errors.Is(err, intercept.ErrNested) {
 		testenv.Missing(t, "%v", err)
 	}
@@ -131,4 +135,10 @@ func FuzzResolve(f *testing.F) {
 			assert.False(t, follow && n.is(unix.S_IFLNK))
 		}
 	})
+}
+
+func TestTheLibraryAsksAboutEveryNode(t *testing.T) {
+	testenv.Shell(t)
+	script := []string{"-c", `for name; do [ -e "$name" ] || [ -L "$name" ] || echo "$name"; done`, "sh"}
+	assert.Empty(t, show(t, exec.CommandContext(t.Context(), "sh", slices.AppendSeq(script, maps.Keys(twoGPUs().nodes))...)))
 }

@@ -1,9 +1,8 @@
 // A library that ROCr loads as a tool. It tells the server what the driver cannot see: the sizes that a program
 // asks for, when it frees them, its code objects, and which signals it has seen complete.
-// It also stops the program from spinning while it waits, on
-// a core that the emulator needs. It needs no libc and no ROCm headers.
+// It also stops the program from spinning while it waits, on a core that the emulator needs. It needs no ROCm headers.
+#include "linux.h"
 
-typedef unsigned long word;
 typedef int status; // hsa_status_t; zero is success
 
 // ROCr's tables of functions have kept their order, but for one insertion. A test holds these places against its headers.
@@ -42,20 +41,9 @@ enum {
 
 enum { ALLOCATED = 1, FREED, LOADED, STARTED, WATCHING, SEEN, AWAITING, TARGET, UNKNOWN };
 
-// tell makes the ioctl that the server answers. It needs no descriptor.
 static long tell(word kind, word addr, word size, word data) {
   word note[] = {kind, addr, size, data}, request = 0x40204bfe;
-  long result;
-  do {
-#if defined(__x86_64__)
-    __asm__ volatile("syscall" : "=a"(result) : "a"(16), "D"(-1L), "S"(request), "d"(note) : "rcx", "r11", "memory");
-#else
-    register word x8 __asm__("x8") = 29, x0 __asm__("x0") = -1, x1 __asm__("x1") = request, x2 __asm__("x2") = (word)note;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
-    result = x0;
-#endif
-  } while (result == -4); // EINTR
-  return result;
+  return tell_server(request, note);
 }
 
 static status (*next_allocate)(word pool, word size, unsigned flags, word *addr);
@@ -249,7 +237,7 @@ static void *replace(void **slot, void *function) {
   return previous;
 }
 
-__attribute__((visibility("default"))) _Bool OnLoad(void ***tables) {
+EXPORTED _Bool OnLoad(void ***tables) {
   void **core = tables[CORE_TABLE], **extension = tables[EXTENSION_TABLE];
   next_wait_relaxed = replace(&core[WAIT_RELAXED], wait_relaxed);
   next_wait_acquire = replace(&core[WAIT_ACQUIRE], wait_acquire);

@@ -1,0 +1,2 @@
+// Package signals does what a process needs in order to pass for another, and package os/signal does not offer.
+package signals
