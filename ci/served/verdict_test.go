@@ -69,8 +69,8 @@ func TestAProgramForAnotherGPUFailsTheRun(t *testing.T) {
 		const machine = "--cus 8 --gpu gfx908"
 		_, text := failure(t, s.serve(t, machine, "sh", "-c", `"$0" store; true`, s.hip(t, "lapses")))
 		assert.Regexp(t, `built for `+s.target+`, but the GPU is gfx908.*; run it with --gpu `+s.target, text)
-		if s != rocm5 { // which aborts before main
-			output(t, s.serve(t, machine, s.hip(t, "lapses"), "idle"))
+		output(t, s.serve(t, machine, s.hip(t, "lapses"), "idle"))
+		if s != rocm5 { // which aborts at its first call
 			output(t, s.serve(t, machine, s.hip(t, "lapses"), "query"))
 		}
 	})

@@ -24,7 +24,7 @@ func TestConstantsAreThoseOfTheHost(t *testing.T) {
 	}
 	sources, err := filepath.Glob("src/*.c")
 	require.NoError(t, err)
-	constant := regexp.MustCompile(`\b(SYS_\w+|E[A-Z]{4,6}|(?:O|AT|S|F|FD|SEEK|PATH|PROT|MAP|SIG|PR|DT|PT|STT|RTLD|GLOB|SECCOMP)_[A-Z_]+|POLL\w+) = ([^,}]+)`)
+	constant := regexp.MustCompile(`\b(SYS_\w+|EINTR|EBADF|ENO[A-Z]+|EFAULT|(?:O|AT|S|F|FD|SEEK|PATH|PROT|MAP|SIG|PR|DT|PT|STT|RTLD|GLOB|SECCOMP)_[A-Z_]+|POLL\w+) = ([^,}]+)`)
 	found := constant.FindAllStringSubmatch(string(testenv.Run(t, clang, append([]string{"-E", "-P", "-ffreestanding"}, sources...)...)), -1)
 	require.Greater(t, len(found), 50)
 	for _, match := range found {

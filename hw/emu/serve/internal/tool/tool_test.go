@@ -24,6 +24,7 @@ func TestLibraryAgreesWithROCrsHeaders(t *testing.T) {
 	require.NoError(t, os.WriteFile(check, append(regexp.MustCompile(`(?s)enum \{.*?\};`).Find(source), `
 #define AMD_INTERNAL_BUILD
 #include <cstddef>
+#include "amd_hsa_signal.h"
 #include "hsa_api_trace.h"
 #include "hsa_ven_amd_loader.h"
 #define AT(place, table, field) static_assert(8 * place == offsetof(table, field), #field)
@@ -53,6 +54,10 @@ AT(POOL_FREE, AmdExtTable, hsa_amd_memory_pool_free_fn);
 AT(EACH_CODE, hsa_ven_amd_loader_1_01_pfn_t, hsa_ven_amd_loader_executable_iterate_loaded_code_objects);
 AT(CODE_INFO, hsa_ven_amd_loader_1_01_pfn_t, hsa_ven_amd_loader_loaded_code_object_get_info);
 #define IS(ours, theirs) static_assert(int(ours) == int(theirs), #theirs)
+AT(MAILBOX, amd_signal_t, event_mailbox_ptr);
+IS(EQUAL, HSA_SIGNAL_CONDITION_EQ);
+IS(UNEQUAL, HSA_SIGNAL_CONDITION_NE);
+IS(LESS, HSA_SIGNAL_CONDITION_LT);
 IS(WAIT_BLOCKED, HSA_WAIT_STATE_BLOCKED);
 IS(LOADER_EXTENSION, HSA_EXTENSION_AMD_LOADER);
 IS(INFO_MEMORY_BASE, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE);

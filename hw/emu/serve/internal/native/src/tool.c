@@ -20,6 +20,10 @@ enum {
   WAIT_ACQUIRE = 46,
   GROUP_CREATE = 106,
   WAIT_BLOCKED = 0,    // an hsa_wait_state_t
+  EQUAL = 0,           // these three are an hsa_signal_condition_t
+  UNEQUAL = 1,
+  LESS = 2,
+  MAILBOX = 2,         // in amd_signal_t
   POOL_ALLOCATE = 15,  // in AmdExtTable
   POOL_FREE = 16,
   ASYNC_HANDLER = 9,
@@ -144,16 +148,35 @@ static status value_pointer(word signal, word pointer) {
   return next_value_pointer(signal, pointer);
 }
 
-static long (*next_wait_relaxed)(word signal, int condition, long value, word timeout, int state);
-static long (*next_wait_acquire)(word signal, int condition, long value, word timeout, int state);
+typedef long waiter(word signal, int condition, long value, word timeout, int state);
+static waiter *next_wait_relaxed, *next_wait_acquire;
 
-// The state is only a hint. ROCr still spins for 200 microseconds before it sleeps.
+static _Bool is_met(int condition, long found, long value) {
+  return condition == EQUAL ? found == value : condition == UNEQUAL ? found != value : condition == LESS ? found < value : found >= value;
+}
+
+// ROCr spins for 200 microseconds, and then sleeps on the signal's event. HIP 7 gives most signals none, and ROCr would spin on.
+// Those are looked at between naps, which add at most an eighth to the wait. The driver's clock ticks in nanoseconds.
+static long wait(waiter *next, word signal, int condition, long value, word timeout) {
+  const word spin = 200000, longest_nap = 2000000;
+  if (timeout <= spin || ((word *)signal)[MAILBOX] != 0) return next(signal, condition, value, timeout, WAIT_BLOCKED);
+  long found = next(signal, condition, value, spin, WAIT_BLOCKED);
+  for (word waited = spin; waited < timeout && !is_met(condition, found, value);) {
+    word nap = waited / 8 < longest_nap ? waited / 8 : longest_nap, time[] = {0, nap};
+    SYSTEM_CALL(SYS_PPOLL, 0, 0, time);
+    waited += nap;
+    found = next(signal, condition, value, 0, WAIT_BLOCKED);
+  }
+  return found;
+}
+
+// The state is only a hint.
 static long wait_relaxed(word signal, int condition, long value, word timeout, int state) {
-  return seen(signal, next_wait_relaxed(signal, condition, value, timeout, WAIT_BLOCKED));
+  return seen(signal, wait(next_wait_relaxed, signal, condition, value, timeout));
 }
 
 static long wait_acquire(word signal, int condition, long value, word timeout, int state) {
-  return seen(signal, next_wait_acquire(signal, condition, value, timeout, WAIT_BLOCKED));
+  return seen(signal, wait(next_wait_acquire, signal, condition, value, timeout));
 }
 
 // HIP often pins two ranges that start on one page. Where a driver has no shared virtual memory, libhsakmt knows a range
