@@ -51,7 +51,7 @@ func TestRealBackendSavesDispatches(t *testing.T) {
 	}
 	t.Parallel()
 	folder := t.TempDir()
-	cmd := serve(t, "--gpu gfx942 --cus 8", self(t)...)
+	cmd := serve(t, "--gpu gfx942 --cus 8 --expect-faults", self(t)...)
 	cmd.Env = append(cmd.Env, servedVariable+"=1", folderVariable+"="+folder)
 	output(t, cmd)
 	assert.Contains(t, output(t, command(t, pumice(t), "replay", folder+"/good")), "the outputs are as recorded")

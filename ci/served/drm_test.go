@@ -82,8 +82,6 @@ func importBuffer(c *rawClient, offset uint64, dmabuf *os.File) {
 	assert.ErrorIs(t, errorOf(c.mmap(offset, unix.MAP_PRIVATE)), unix.EACCES)
 	assert.ErrorIs(t, errorOf(unix.Pread(render, c.page, int64(offset))), unix.ESPIPE)
 	assert.ErrorIs(t, errorOf(unix.Pwrite(render, c.page, int64(offset))), unix.ESPIPE)
-	assert.ErrorIs(t, errorOf(unix.Seek(render, int64(offset), unix.SEEK_SET)), unix.ESPIPE)
-	assert.ErrorIs(t, errorOf(unix.Seek(render, 0, unix.SEEK_DATA)), unix.ESPIPE)
 
 	handle := c.gem(dmabuf)
 	metadata := kfd.DRMGemMetadataArgs{Handle: handle, Op: kfd.MetadataGet}

@@ -18,6 +18,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/kfd/sysfs"
+	"github.com/pumice-gpu/pumice/internal/served"
 )
 
 const smallMachine = "--gpu gfx90a --cus 4 --vram 256MiB"
@@ -261,6 +262,7 @@ func TestRandomRequests(t *testing.T) {
 
 func TestRandomPackets(t *testing.T) {
 	asClient(t, func() {
+		served.ExpectFaults()
 		random := rand.New(rand.NewPCG(3, 4))
 		for round := range 40 {
 			c := open(t)

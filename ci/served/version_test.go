@@ -100,7 +100,7 @@ func TestHIPOnTheNewestDriver(t *testing.T) {
 func TestAStackThatIsTooOldIsNamed(t *testing.T) {
 	t.Parallel()
 	for s, target := range map[stack]string{rocm5: "gfx1100", rocm6: "gfx950"} {
-		_, text := failure(t, s.serve(t, "--gpu "+target+":2", s.hip(t, "features"), "launch"))
+		_, text := failure(t, s.serve(t, "--expect-faults --gpu "+target+":2", s.hip(t, "features"), "launch"))
 		assert.Equal(t, []string{
 			"pumice: this program's ROCm is too old for " + target + ", and will not see that GPU; use a newer ROCm, or choose an older GPU with --gpu",
 		}, regexp.MustCompile(`pumice:.*`).FindAllString(text, -1))

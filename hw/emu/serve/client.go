@@ -95,8 +95,10 @@ func (s *server) newContext(c *client, device *view.Device) (*kfdContext, error)
 	config := driver.ProcessConfig{
 		Name: fmt.Sprintf("process %d", c.process.ID), PID: c.process.ID, Served: true, Carves: true,
 		Stopped: func(queue string, fault *hw.Fault) {
-			s.diagnose("%s: %v", queue, fault)
-			c.noteFault(fault)
+			if !c.vanished.Load() {
+				s.diagnose("%s: %v", queue, fault)
+				c.noteFault(fault)
+			}
 		},
 		Dispatched: func() {
 			for _, ws := range context.windows {

@@ -3,7 +3,6 @@
 package serve
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -81,7 +80,7 @@ func (p pinned) WriteAt(data []byte, offset int64) (int, error) {
 
 // note keeps a process from being blamed for the fault that follows its own end.
 func (p pinned) note(err error) error {
-	if errors.Is(err, unix.ESRCH) {
+	if err != nil && p.client.process.Ended() {
 		p.client.vanished.Store(true)
 	}
 	return err

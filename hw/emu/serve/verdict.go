@@ -75,7 +75,7 @@ func (c *conduct) noteFault(fault *hw.Fault) {
 	switch {
 	case fault.DeviceLost:
 		c.reset.Store(fault)
-	case !driver.IsInjected(fault) && !c.vanished.Load():
+	case !driver.IsInjected(fault):
 		c.fault.CompareAndSwap(nil, fault)
 	}
 }

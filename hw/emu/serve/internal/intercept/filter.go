@@ -49,8 +49,10 @@ func (r rules) notifyOfDevices() {
 	const kind = 0xff00
 	request := argument(1)
 	r.notify(unix.SYS_IOCTL, request.has(kind, kfd.TypeDRM<<8))
-	// The console has the same letter, but no sizes.
+	// The console has the same letter, but no sizes, and none of the lowest numbers.
+	const firstOfConsole = 0x4b2f // KIOCSOUND
 	r.notify(unix.SYS_IOCTL, request.has(kind, kfd.TypeKFD<<8), request.in(1<<16, math.MaxUint32))
+	r.notify(unix.SYS_IOCTL, request.in(kfd.TypeKFD<<8, firstOfConsole-1))
 	for call, offset := range offsetArguments {
 		r.notify(call, argument(offset).high().in(HighOffset>>32, math.MaxInt32))
 	}
