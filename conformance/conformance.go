@@ -35,6 +35,7 @@ func Cases() []Case {
 	return slices.Concat(
 		driverCases(),
 		memoryCases(),
+		unifiedCases(),
 		copyCases(),
 		signalCases(),
 		queueCases(),

@@ -43,6 +43,9 @@ type Attributes struct {
 	LargeBAR   bool // the host can access its memory
 	ClockMHz   int
 
+	ManagedMemory bool // managed memory migrates, and takes advice
+	XNACK         bool // waves wait for their pages, so kernels reach all of the process's memory
+
 	MemoryBytes  uint64
 	ComputeUnits int // from gfx10 on, twice HIP's count of multiprocessors
 	XCCs         int
@@ -67,6 +70,7 @@ func (d *Device) Attributes() Attributes {
 		Name: gpu.Name, Target: gpu.Target.String(), TargetID: d.agent.TargetID(), UUID: d.agent.UUID(),
 		PCIBusID:   fmt.Sprintf("%04x:%02x:%02x.%x", gpu.PCI.Domain, gpu.PCI.Location>>8&0xff, gpu.PCI.Location>>3&0x1f, gpu.PCI.Location&7),
 		Integrated: gpu.Integrated, LargeBAR: gpu.LargeBAR, ClockMHz: gpu.ClockMHz, MemoryBytes: gpu.VRAMBytes,
+		ManagedMemory: d.sys.rt.HasManaged(), XNACK: gpu.XNACK,
 		ComputeUnits: gpu.ComputeUnits, XCCs: gpu.XCCs, SIMDsPerCU: gpu.SIMDsPerCU, WavesPerSIMD: gpu.WavesPerSIMD,
 		WarpSize: gpu.WaveSize, MaxBlock: runtime.MaxBlock, LDSBytes: gpu.LDSBytes,
 		VGPRsPerSIMD: file.PerSIMD, VGPRGranule: file.Granule, MaxVGPRsPerThread: file.PerThread,

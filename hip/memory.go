@@ -16,7 +16,7 @@ const (
 	DeviceMemory     Kind = iota // a device's own
 	VisibleMemory                // a device's own, which the host can access too; it needs a large BAR
 	PinnedMemory                 // the host's
-	ManagedMemory                // the same, as HIP has it where page faults are not retried
+	ManagedMemory                // at one address for the host and all devices, and moved between them by the driver
 	RegisteredMemory             // a Go slice; see [Register]
 )
 
@@ -34,7 +34,7 @@ type allocation struct {
 	handle
 	device *Device
 	kind   Kind
-	memory *runtime.Memory // nil if it is empty, or a module's variable
+	memory *runtime.Memory // nil if it is empty, or a module's variable that is not managed
 	addr   hw.Addr
 	size   uint64
 
@@ -51,6 +51,9 @@ func (d *Device) allocate(kind Kind, size uint64) (*allocation, error) {
 	a := &allocation{device: d, kind: kind, size: size}
 	if size > 0 {
 		pool := [...]runtime.Pool{runtime.DeviceCoarse, runtime.DeviceVisible, runtime.HostFine, runtime.HostFine}[kind]
+		if kind == ManagedMemory && d.sys.rt.HasManaged() { // without, it stays on the host, as HIP's does
+			pool = runtime.Managed
+		}
 		var err error
 		if a.memory, err = withRoom(d, func() (*runtime.Memory, error) { return d.agent.Alloc(pool, size) }); err != nil {
 			return nil, err

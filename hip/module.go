@@ -62,7 +62,8 @@ func (m *Module) Close() error {
 	return m.sys.translate(m.exe.Close())
 }
 
-// Global is a view of a module's variable, as an array of T.
+// Global is a view of a module's variable, as an array of T. A __managed__ variable is [ManagedMemory], and each
+// loaded module has its own.
 func Global[T any](m *Module, name string) (*Buffer[T], error) {
 	if err := m.check(); err != nil {
 		return nil, err
@@ -72,6 +73,9 @@ func Global[T any](m *Module, name string) (*Buffer[T], error) {
 		return nil, err
 	}
 	a := &allocation{handle: handle{sys: m.sys}, device: m.device, module: m, addr: global.Addr, size: global.Size}
+	if global.Memory != nil {
+		a.kind, a.memory = ManagedMemory, global.Memory
+	}
 	b := As[T](&Buffer[byte]{a.whole()})
 	if b.region.err != nil {
 		return nil, fmt.Errorf("variable %q: %w", name, b.region.err)

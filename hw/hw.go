@@ -28,6 +28,7 @@ type Context interface {
 	CreateQueue(QueueConfig) (Queue, error)
 
 	Memory
+	Migration
 	Sharing
 	Events
 	Host

@@ -21,6 +21,9 @@ const (
 	VRAM    Heap = iota + 1 // the GPU's own memory
 	GTT                     // system memory that the driver allocates
 	UserPtr                 // the caller's memory, pinned
+	// Managed is pages of the process that the driver moves between the host and GPUs, behind one address for all. It needs
+	// [GPU.SVM], and is always writable and coherent. A GPU may go on reaching it after Unmap, and with XNACK needs no Map.
+	Managed
 )
 
 // MemFlags say how a buffer may be used.
@@ -56,7 +59,7 @@ type Buffer struct {
 
 // Memory allocates buffers and maps them to GPUs.
 type Memory interface {
-	// Alloc makes a buffer. GTT starts as zeros; VRAM's first contents are unspecified.
+	// Alloc makes a buffer. GTT and Managed start as zeros; VRAM's first contents are unspecified.
 	Alloc(AllocConfig) (Buffer, error)
 	// Map makes a buffer reachable from the given GPUs. Mapping twice is harmless.
 	Map(Handle, ...GPUID) error

@@ -39,7 +39,8 @@ type GPU struct {
 	Node     NodeID
 	Name     string // of the product, where it is known
 	Target   Target
-	XNACK    bool // page faults are retried
+	XNACK    bool // page faults are retried, so a wave can reach any of the program's memory
+	SVM      bool // the driver has shared virtual memory, which the Managed heap needs
 	SRAMECC  bool
 	UniqueID uint64
 	HiveID   uint64 // shared by GPUs joined with XGMI

@@ -21,6 +21,7 @@ type Agent struct {
 	codeEpoch atomic.Uint64 // counts loads; a queue that lags must empty the instruction caches
 	blits     atomic.Pointer[blitKernels]
 	imageBlit atomic.Pointer[Kernel]
+	heap      atomic.Pointer[deviceHeap]
 	counters  tallies
 
 	mu          sync.Mutex

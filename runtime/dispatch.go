@@ -256,6 +256,7 @@ const (
 	hiddenPrintf
 	hiddenHostcall
 	hiddenGridSync
+	hiddenHeap
 )
 
 var hiddenKinds = map[string]hiddenKind{
@@ -266,8 +267,9 @@ var hiddenKinds = map[string]hiddenKind{
 	"hidden_grid_dims": hiddenDims, "hidden_dynamic_lds_size": hiddenDynamicLDS,
 	"hidden_private_base": hiddenPrivateBase, "hidden_shared_base": hiddenSharedBase, "hidden_queue_ptr": hiddenQueue,
 	"hidden_printf_buffer": hiddenPrintf, "hidden_hostcall_buffer": hiddenHostcall, "hidden_multigrid_sync_arg": hiddenGridSync,
+	"hidden_heap_v1": hiddenHeap,
 	// Unoptimised kernels list these without using them. One that does use them faults near address zero.
-	"hidden_none": hiddenZero, "hidden_heap_v1": hiddenZero, "hidden_default_queue": hiddenZero, "hidden_completion_action": hiddenZero,
+	"hidden_none": hiddenZero, "hidden_default_queue": hiddenZero, "hidden_completion_action": hiddenZero,
 }
 
 type hiddenArg struct {
@@ -299,6 +301,8 @@ func (q *Queue) writeHiddenArgs(block []byte, d *Dispatch, s *shape, gridSync hw
 			value = uint64(q.printer.records.Addr())
 		case hiddenHostcall:
 			value = uint64(q.printer.hostcalls.memory.Addr())
+		case hiddenHeap:
+			value = uint64(q.agent.heap.Load().table.Addr())
 		case hiddenGridSync:
 			value = uint64(gridSync)
 		}

@@ -27,19 +27,22 @@ var (
 
 // An Executable is code that is loaded on an agent, with its variables.
 type Executable struct {
-	agent   *Agent
-	images  []*Memory
-	code    []capture.Code // for snapshots
-	kernels []*Kernel
-	globals map[string]Global
-	usesGWS bool
-	users   refcount.Count
+	agent     *Agent
+	images    []*Memory
+	variables []*Memory      // that are __managed__
+	code      []capture.Code // for snapshots
+	kernels   []*Kernel
+	globals   map[string]Global
+	usesGWS   bool
+	users     refcount.Count
 }
 
 // A Global is a variable of an executable.
 type Global struct {
 	Addr hw.Addr
 	Size uint64
+	// Memory is that of a __managed__ variable, and otherwise nil. The executable owns it.
+	Memory *Memory
 }
 
 // maxKeptCode is the largest code object of which a copy is kept, to give snapshots its debug information.
@@ -107,14 +110,24 @@ func (e *Executable) add(ctx context.Context, object *codeobject.Object) error {
 		return err
 	}
 
+	var added []string
 	for _, symbol := range object.Symbols {
 		if _, taken := e.globals[symbol.Name]; symbol.Type == elf.STT_OBJECT && !taken && !strings.HasSuffix(symbol.Name, ".kd") {
-			e.globals[symbol.Name] = Global{base + hw.Addr(symbol.Offset), symbol.Size}
+			e.globals[symbol.Name] = Global{Addr: base + hw.Addr(symbol.Offset), Size: symbol.Size}
+			added = append(added, symbol.Name)
 		}
+	}
+	if err := e.placeManaged(ctx, added); err != nil {
+		return err
 	}
 	formats := printf.NewTable(object.Printf)
 	for i := range object.Kernels {
 		e.kernels = append(e.kernels, newKernel(e, object.Kernels[i], base, formats))
+	}
+	if slices.ContainsFunc(e.kernels, func(k *Kernel) bool { return k.usesHeap }) {
+		if err := e.agent.prepareHeap(ctx); err != nil {
+			return err
+		}
 	}
 	text, err := object.Text()
 	e.usesGWS = e.usesGWS || hasGWSBarrier(text, e.agent.gpu.Target)
@@ -185,6 +198,10 @@ func (e *Executable) leave() {
 func (e *Executable) free() {
 	for _, image := range e.images {
 		image.free()
+	}
+	for _, m := range e.variables {
+		e.agent.rt.unregister(m)
+		m.free()
 	}
 }
 

@@ -95,20 +95,30 @@ func (q *Queue) serveHostcalls() error {
 		ready, top = append(ready, index), b.headers[index].next
 	}
 	for _, index := range slices.Backward(ready) {
-		const printfService = 2
 		header := &b.headers[index]
-		if header.service != printfService {
-			return fmt.Errorf("%w: a kernel asked the host for service %d, and only printf is offered (not malloc, new or a sanitizer)",
-				hw.ErrNotSupported, header.service)
+		serve, err := q.service(header.service)
+		for lanes := header.lanes; err == nil && lanes != 0; lanes &= lanes - 1 {
+			err = serve(&b.payloads[index][bits.TrailingZeros64(lanes)])
 		}
-		for lanes := header.lanes; lanes != 0; lanes &= lanes - 1 {
-			if err := b.receive(&b.payloads[index][bits.TrailingZeros64(lanes)], q.print); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 		header.flag.Store(0)
 	}
 	return nil
+}
+
+// service gives the function that answers one lane.
+func (q *Queue) service(id uint32) (func(*[8]uint64) error, error) {
+	const printfService, memoryService = 2, 3
+	switch id {
+	case printfService:
+		return func(piece *[8]uint64) error { return q.printer.hostcalls.receive(piece, q.print) }, nil
+	case memoryService:
+		return q.agent.serveHeap, nil
+	}
+	return nil, fmt.Errorf("%w: a kernel asked the host for service %d, and only printf and malloc are offered (not a sanitizer)",
+		hw.ErrNotSupported, id)
 }
 
 // receive takes one lane's piece of a message: a descriptor and up to seven words. The answer replaces the

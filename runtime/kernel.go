@@ -23,7 +23,7 @@ type Kernel struct {
 	formats  *printf.Table
 	unusable error // why it cannot be dispatched
 
-	buffersPrintf, callsHost bool
+	buffersPrintf, callsHost, usesHeap bool
 }
 
 // An ArgKind is how an argument is passed.
@@ -55,6 +55,7 @@ func newKernel(exe *Executable, meta codeobject.Kernel, base hw.Addr, formats *p
 			}
 			k.hidden = append(k.hidden, hiddenArg{kind, arg.Offset, arg.Size})
 			k.buffersPrintf, k.callsHost = k.buffersPrintf || kind == hiddenPrintf, k.callsHost || kind == hiddenHostcall
+			k.usesHeap = k.usesHeap || kind == hiddenHeap
 			continue
 		}
 		kind := OpaqueArg

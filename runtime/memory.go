@@ -23,6 +23,7 @@ const (
 	HostFine
 	Kernarg // the host's, fine-grained and not cached by GPUs
 	Locked  // the caller's own, from [Runtime.Lock]
+	Managed // fine-grained, at one address for the host and all agents, and moved between them by the driver; see [Runtime.HasManaged]
 	numPools
 )
 
@@ -30,7 +31,7 @@ func (p Pool) String() string {
 	if p >= numPools {
 		return fmt.Sprintf("pool %d", uint8(p))
 	}
-	return [...]string{"device", "host-visible device", "fine-grained device", "coarse-grained host", "host", "kernarg", "locked host"}[p]
+	return [...]string{"device", "host-visible device", "fine-grained device", "coarse-grained host", "host", "kernarg", "locked host", "managed"}[p]
 }
 
 // OnDevice reports whether the pool is a GPU's own memory.
@@ -46,6 +47,8 @@ func (p Pool) config() (hw.Heap, hw.MemFlags) {
 		return hw.VRAM, flags
 	case p == Locked:
 		return hw.UserPtr, flags
+	case p == Managed:
+		return hw.Managed, flags
 	}
 	return hw.GTT, flags
 }
@@ -70,7 +73,7 @@ var errMemoryClosed = fmt.Errorf("the memory is %w", hw.ErrClosed)
 // contents are unspecified. If memory is short while closed allocations wait for queued work, Alloc waits
 // for that work, for ten seconds at most.
 func (a *Agent) Alloc(pool Pool, size uint64) (*Memory, error) {
-	if pool >= Locked {
+	if pool == Locked || pool >= numPools {
 		return nil, invalid("cannot allocate from %v memory", pool)
 	}
 	if size == 0 {
@@ -175,6 +178,12 @@ func (r *Runtime) register(m *Memory) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.memory.ReplaceOrInsert(m)
+}
+
+func (r *Runtime) unregister(m *Memory) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.memory.Delete(m)
 }
 
 // Lookup finds the open allocation that holds an address, or nil.
@@ -310,9 +319,7 @@ func (m *Memory) Close() error {
 	}
 	r := m.agent.rt
 	defer r.source.Free("runtime.Free", m.agent.holder(m.pool), m.Addr(), m.size).End()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.memory.Delete(m)
+	r.unregister(m)
 	return nil
 }
 

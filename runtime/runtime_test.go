@@ -196,10 +196,11 @@ func TestAFaultOfStagingCostsOneTransfer(t *testing.T) {
 
 func TestDamagedHostcallsStopTheQueue(t *testing.T) {
 	for name, damage := range map[string]func(*hostcallBuffer){
-		"a cycle":           func(b *hostcallBuffer) { b.headers[1].next = 1 },
-		"a wild index":      func(b *hostcallBuffer) { b.headers[1].next = b.indexMask() },
-		"an unknown call":   func(b *hostcallBuffer) { b.headers[1].next, b.headers[1].service = 0, 3 },
-		"a piece of no one": func(b *hostcallBuffer) { b.headers[1].next, b.headers[1].service, b.headers[1].lanes = 0, 2, 1 },
+		"a cycle":             func(b *hostcallBuffer) { b.headers[1].next = 1 },
+		"a wild index":        func(b *hostcallBuffer) { b.headers[1].next = b.indexMask() },
+		"an unknown call":     func(b *hostcallBuffer) { b.headers[1].next, b.headers[1].service = 0, 4 },
+		"malloc with no heap": func(b *hostcallBuffer) { b.headers[1].next, b.headers[1].service, b.headers[1].lanes = 0, 3, 1 },
+		"a piece of no one":   func(b *hostcallBuffer) { b.headers[1].next, b.headers[1].service, b.headers[1].lanes = 0, 2, 1 },
 	} {
 		agent := openAgent(t, emu.Config{CUs: 2})
 		queue := must(agent.NewQueue(QueueConfig{}))

@@ -16,14 +16,14 @@ func (r *Runtime) sharing() (hw.Sharing, error) {
 }
 
 // Export names the memory to other runtimes of the machine, in any process of the same user, until it is
-// closed. Locked memory cannot be exported.
+// closed. Locked and managed memory cannot be exported.
 func (m *Memory) Export() (hw.Share, error) {
 	if err := m.enter(); err != nil {
 		return hw.Share{}, err
 	}
 	defer m.leave()
-	if m.pool == Locked {
-		return hw.Share{}, invalid("locked host memory cannot be shared; allocate host memory instead")
+	if m.pool >= Locked {
+		return hw.Share{}, invalid("%v memory cannot be shared; allocate host memory instead", m.pool)
 	}
 	sharing, err := m.agent.rt.sharing()
 	if err != nil {

@@ -78,7 +78,7 @@ func hipblasltGroup(r record, target string) string {
 	m, n, k, batches := r.int64(1552), r.int64(1808), r.int64(2064), r.int32(3600)
 	solutions, triesAllSolutions, managed := r.int32(3620), r.int32(3784) == 1, r[3756] != 0
 	if function != "matmul" || !isQuick(category) || min(m, n, k) < 8 || max(m, n, k) > 260 || batches > 4 ||
-		solutions < 0 || solutions > 3 || triesAllSolutions || managed {
+		solutions < 0 || solutions > 3 || triesAllSolutions {
 		return ""
 	}
 	namesTarget := func(pattern string) bool {
@@ -86,7 +86,7 @@ func hipblasltGroup(r record, target string) string {
 		return matched
 	}
 	only, except := r.text(3660), r.text(3676)
-	return groupIf(namesTarget(only) && (except == "" || !namesTarget(except)), fmt.Sprint(name, r.int32(3624), r.int32(3628), r.int32(3636)))
+	return groupIf(namesTarget(only) && (except == "" || !namesTarget(except)), fmt.Sprint(name, managed, r.int32(3624), r.int32(3628), r.int32(3636)))
 }
 
 // rocsparseGroup reads struct Arguments of rocSPARSE 7.2.4.

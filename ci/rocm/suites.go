@@ -47,7 +47,7 @@ var suites = []*suite{
 	},
 	{
 		name: "rocfft", stack: stack.ROCm72, packages: []string{"librocfft0-tests"},
-		targets: usualTargets, cases: 24,
+		targets: usualTargets, cases: 200,
 		env: []string{"ROCFFT_RTC_CACHE_PATH=" + kernelCache + "/rocfft.db"},
 		harness: gtest{
 			programs: libexec + "librocfft0-tests/rocfft-test",
@@ -58,24 +58,24 @@ var suites = []*suite{
 	},
 	{
 		name: "rocrand", stack: stack.ROCm72, packages: []string{"librocrand1-tests"},
-		targets: usualTargets, cases: 200,
+		targets: usualTargets, cases: 250,
 		harness: gtest{programs: libexec + "librocrand1-tests/test_*", group: rocrandGroup},
 	},
 	{
 		name: "rocprim", stack: stack.ROCm72, packages: []string{"librocprim-tests"},
-		targets: usualTargets, cases: 200,
+		targets: usualTargets, cases: 250,
 		env:       []string{"LD_LIBRARY_PATH=" + libexec + "librocprim-tests"},
 		sampleEnv: []string{"ROCPRIM_TEST_RUNS=1"},
 		harness:   gtest{programs: libexec + "librocprim-tests/test_*", group: rocprimGroup, caseless: regexp.MustCompile(`no_half_operators`)},
 	},
 	{
 		name: "rocthrust", stack: stack.ROCm72, packages: []string{"librocthrust-tests"},
-		targets: usualTargets, cases: 100,
+		targets: usualTargets, cases: 250,
 		harness: thrust{},
 	},
 	{
 		name: "rocwmma", stack: stack.ROCm72, packages: []string{"librocwmma-tests-validate", "librocwmma-tests"},
-		targets: usualTargets, cases: 600,
+		targets: usualTargets, cases: 800,
 		harness: gtest{
 			programs: libexec + "librocwmma-tests/*_*", group: rocwmmaGroup,
 			unsampled:  regexp.MustCompile(`/(contamination|fill|float|io|layout|load|map|pack|unpack|transforms|tuple|vector)_\w*test$`),
@@ -90,13 +90,13 @@ var suites = []*suite{
 	},
 	{
 		name: "miopen", stack: stack.ROCm72, packages: []string{"libmiopen1-tests"}, shared: []string{"librocrand-dev"},
-		targets: usualTargets, cases: 250,
+		targets: usualTargets, cases: 400,
 		env:     []string{"MIOPEN_CUSTOM_CACHE_DIR=" + kernelCache + "/miopen"},
 		harness: gtest{programs: libexec + "libmiopen1-tests/miopen_gtest", group: miopenGroup},
 	},
 	{
 		name: "rccl", stack: stack.ROCm72, packages: []string{"librccl1-tests"},
-		targets: usualTargets, gpus: 2, cases: 4,
+		targets: usualTargets, gpus: 2, cases: 16,
 		env:       []string{"UT_MIN_GPUS=2", "UT_TIMEOUT_US=600000000"},
 		sampleEnv: []string{"UT_PROCESS_MASK=1"}, // one process drives both GPUs
 		harness:   gtest{programs: libexec + "librccl1-tests/rccl-UnitTests", group: rcclGroup},
@@ -106,12 +106,12 @@ var suites = []*suite{
 		prepare: unpackROCrTests, prepared: rocrTests,
 		targets: usualTargets, gpus: 2, cases: 200,
 		env:      []string{"ROCRTST_KERNELS_PATH=" + rocrTests, "LD_LIBRARY_PATH=" + rocrTests},
-		harness:  gtest{programs: rocrTests + "/rocrtst64", group: rocrGroup, declines: regexp.MustCompile(`SVM is not supported - skipping`)},
+		harness:  gtest{programs: rocrTests + "/rocrtst64", group: rocrGroup},
 		provokes: regexp.MustCompile(`Queue_Validation_|Write_Index_`),
 	},
 	{
 		name: "opencl", stack: stack.ROCm72, packages: []string{"piglit"}, shared: []string{"rocm-opencl-icd"},
-		targets: usualTargets, cases: 120,
+		targets: usualTargets, cases: 250,
 		harness: piglit{},
 	},
 	{

@@ -129,13 +129,22 @@ func BenchmarkServedKernel(b *testing.B) {
 		b.Run(kernel, func(b *testing.B) {
 			job := kernel + " " + program
 			served := map[string]timing{"x-real": m.served(b, job)}
-			for _, kind := range []string{"device", "host", "managed"} {
+			for _, kind := range []string{"device", "host"} {
 				served["x-"+kind] = printed("", program, kernel, kind)
 			}
-			if kernel == "stream" {
-				served["x-registered"] = printed("", program, kernel, "registered")
-			}
 			compare(b, m.inProcess(job), served)
+		})
+	}
+}
+
+// BenchmarkOwnMemory holds a kernel on the program's own memory against the same on device memory, both under pumice run.
+func BenchmarkOwnMemory(b *testing.B) {
+	program := rocm6.hip(b, "placement")
+	for _, kernel := range []string{"stream", "gather", "compute"} {
+		b.Run(kernel, func(b *testing.B) {
+			compare(b, printed("", program, kernel, "device"), map[string]timing{
+				"x-registered": printed("", program, kernel, "registered"), "x-managed": printed("", program, kernel, "managed"),
+			})
 		})
 	}
 }

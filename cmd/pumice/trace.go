@@ -119,6 +119,8 @@ func traceMachine(tracer *profile.Tracer, machine *emu.Machine) {
 			r := profile.Record{Kind: profile.KindCopy, Name: "copy", Start: t.Start, End: t.End, From: agentOf(t.From), To: agentOf(t.To), Bytes: t.Bytes}
 			if t.Fill {
 				r.Kind, r.Name = profile.KindFill, "fill"
+			} else if t.Queue == 0 {
+				r.Name = "migrate"
 			}
 			record(t.GPU, t.Queue, r)
 		},

@@ -108,6 +108,35 @@ extern "C" __global__ void k(float *out, int limit) {
 	}
 }
 
+func TestDeviceHeapAndManagedVariables(t *testing.T) {
+	t.Parallel()
+	const source = `#include <hip/hip_runtime.h>
+__managed__ int base = 7;
+__global__ void k(float *out) {
+  int count = threadIdx.x % 16 == 0 ? 5000 : 1 + 10 * threadIdx.x;
+  for (int round = 0; round < 3; round++) {
+    volatile int *values = round % 2 ? new int[count] : (int *)malloc(count * sizeof(int));
+    for (int i = 0; i < count; i++) values[i] = threadIdx.x;
+    __syncthreads();
+    out[threadIdx.x] += base + values[0] + values[count - 1];
+    round % 2 ? delete[] values : free((void *)values);
+  }
+}`
+	want := make([]float32, 64)
+	for i := range want {
+		want[i] = float32(3 * (7 + 2*i))
+	}
+	for name, options := range map[string]func() compile.Options{
+		"built in":        func() compile.Options { return plain(t, "gfx1100") },
+		"AMD's":           func() compile.Options { return withROCm(t, "gfx942") },
+		"AMD's on Radeon": func() compile.Options { return withROCm(t, "gfx1100") },
+	} {
+		got, _, err := run(t, "k.hip", source, options(), 64)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+	}
+}
+
 func TestPrintfOverflowIsReported(t *testing.T) {
 	t.Parallel()
 	_, printed, err := run(t, "k.hip", `__global__ void k(float *) { for (int i = 0; i < 100; i++) printf("%d\n", i); }`, plain(t, "gfx942"), 64)

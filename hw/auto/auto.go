@@ -43,7 +43,7 @@ func New(o Options) (Backend, error) {
 		cmp.Or(o.Logger, slog.Default()).Info("chose a backend", "backend", string(choice), "reason", reason)
 	}
 	if choice == Real {
-		return host{}, nil
+		return host{real.Backend{XNACK: o.XNACK}}, nil
 	}
 	machine, err := emu.New(o.Config)
 	if err != nil {

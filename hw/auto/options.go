@@ -56,6 +56,7 @@ func settings() []setting {
 		{"nodes", "emulate `N` such computers, joined by a network", func(o *Options, v string) error { return setNodes(&o.Nodes, v) }},
 		{"cus", "shrink each GPU to `N` compute units", func(o *Options, v string) error { return setCount(&o.CUs, v) }},
 		{"vram", "shrink each GPU's memory to `SIZE`, such as 512MiB", (*Options).setVRAM},
+		{"xnack", "let waves wait for their pages, so that kernels reach the program's plain memory", (*Options).setXNACK},
 		{"engine", "the `NAME` of an engine: jit, avx512, avx2 or interp; jit, the default, is the best that the host has", (*Options).setEngine},
 		{"threads", "run waves on `N` host threads (default all that the cgroup allows)", func(o *Options, v string) error { return setCount(&o.Threads, v) }},
 		{"seed", "pick schedule `N` (default 0)", func(o *Options, v string) error { return setNumber(&o.Seed, v) }},
@@ -151,6 +152,16 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 			return o.Set(s.name, value)
 		})
 	}
+	flags.Lookup("xnack").NoOptDefVal = "on"
+}
+
+func (o *Options) setXNACK(value string) error {
+	on, known := map[string]bool{"on": true, "1": true, "true": true, "yes": true, "off": false, "0": false, "false": false, "no": false}[strings.ToLower(value)]
+	if !known {
+		return errors.New("use on or off")
+	}
+	o.XNACK = on
+	return nil
 }
 
 func (o *Options) setSample(value string) (err error) {

@@ -11,13 +11,17 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/procmem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 	"github.com/pumice-gpu/pumice/internal/kfd"
+	"github.com/pumice-gpu/pumice/internal/managed"
 )
 
 // A client is a [hw.Context]. It does what a user-space library does on Linux: it picks addresses, and
 // allocates the event page and the context-save areas. The driver does the rest.
 type client struct {
+	*managed.Heap
+
 	machine  *Machine
 	node     int
 	process  *driver.Process
@@ -35,14 +39,20 @@ type client struct {
 func (m *Machine) Open() (hw.Context, error) { return m.open(0) }
 
 func (m *Machine) open(node int) (hw.Context, error) {
-	process, err := m.core.NewProcess(driver.ProcessConfig{Node: node})
+	config, err := m.processConfig(node)
 	if err != nil {
+		return nil, fmt.Errorf("opening the machine: %w", err)
+	}
+	process, err := m.core.NewProcess(config)
+	if err != nil {
+		config.Closed()
 		return nil, fmt.Errorf("opening the machine: %w", err)
 	}
 	c := &client{
 		machine: m, node: node, process: process, topology: visible(m.core.Config().Topology, process.GPUs()),
 		reservations: map[hw.Addr]*reservation{}, shares: map[hw.Handle]hw.Share{},
 	}
+	c.Heap = managed.NewHeap(process.SVM, c.topology.GPUs)
 	for _, gpu := range c.topology.GPUs {
 		// In Go's heap, so that a late ring is harmless.
 		doorbells := new([kfd.DoorbellPageSize / 8]uint64)
@@ -55,6 +65,14 @@ func (m *Machine) open(node int) (hw.Context, error) {
 		return nil, fmt.Errorf("opening the machine: %w, and it has no other", hw.ErrDeviceLost)
 	}
 	return c, nil
+}
+
+func (m *Machine) processConfig(node int) (config driver.ProcessConfig, err error) {
+	config = driver.ProcessConfig{Node: node, Closed: func() {}}
+	if m.core.Config().Topology.GPUs[0].XNACK {
+		config.Host, config.Closed, err = procmem.Self()
+	}
+	return config, err
 }
 
 // visible leaves out the GPUs that have been lost.
@@ -79,6 +97,7 @@ func (c *client) Topology() *hw.Topology { return c.topology }
 
 func (c *client) Close() error {
 	err := c.process.Close()
+	c.Heap.Close()
 	s := &c.machine.shared
 	s.Lock()
 	defer s.Unlock()

@@ -49,6 +49,9 @@ type Config struct {
 	// CUs and VRAM, unless zero, shrink each GPU. Without VRAM, allocations must also fit the cgroup's limit.
 	CUs  int
 	VRAM uint64
+	// XNACK makes waves wait for their pages, so that they reach the program's own memory, Go's heap aside. It needs GPUs
+	// of gfx9, and Linux. A served program can choose otherwise, with HSA_XNACK.
+	XNACK bool
 	// Nodes is how many such computers there are, joined by a network: one if zero. See [Machine.Nodes].
 	Nodes int
 	Links Links

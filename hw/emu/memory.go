@@ -9,12 +9,17 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/internal/kfd"
+	"github.com/pumice-gpu/pumice/internal/managed"
 )
 
 // A buffer larger than maxDense is more likely an arena than data.
 const maxDense = gib
 
 func (c *client) Alloc(config hw.AllocConfig) (hw.Buffer, error) {
+	if config.Heap == hw.Managed {
+		buffer, err := c.allocManaged(&config)
+		return buffer, wrap("allocating", err)
+	}
 	density := mem.Density(config.Heap == hw.VRAM && config.Size <= maxDense)
 	buffer, err := c.alloc(&config, density)
 	return buffer, wrap("allocating", err)
@@ -73,16 +78,25 @@ func (c *client) forgetter(vacate func()) func(kfd.Handle) {
 }
 
 func (c *client) Map(handle hw.Handle, gpus ...hw.GPUID) error {
+	if managed.Owns(handle) {
+		return wrap("mapping", c.Heap.Map(handle, gpus, true))
+	}
 	_, err := c.process.Map(kfd.Handle(handle), gpus)
 	return wrap("mapping", err)
 }
 
 func (c *client) Unmap(handle hw.Handle, gpus ...hw.GPUID) error {
+	if managed.Owns(handle) {
+		return wrap("unmapping", c.Heap.Map(handle, gpus, false))
+	}
 	_, err := c.process.Unmap(kfd.Handle(handle), gpus)
 	return wrap("unmapping", err)
 }
 
 func (c *client) Free(handle hw.Handle) error {
+	if managed.Owns(handle) {
+		return wrap("freeing", c.Heap.Free(handle))
+	}
 	return wrap("freeing", c.process.Free(kfd.Handle(handle)))
 }
 

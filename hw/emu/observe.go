@@ -21,7 +21,7 @@ type Observer struct {
 	Transfer func(Transfer)
 }
 
-// A Transfer is one packet of a copy engine.
+// A Transfer is one packet of a copy engine, or on queue zero a prefetch of managed memory.
 type Transfer struct {
 	GPU        *hw.GPU
 	Queue      uint64  // counts the machine's queues from 1

@@ -79,9 +79,18 @@ func (c *Config) topology() (*hw.Topology, error) {
 		if err := shrink(gpu, c.CUs, c.VRAM); err != nil {
 			return nil, err
 		}
+		if c.XNACK && gpu.Target.Major() != 9 {
+			return nil, fmt.Errorf("%w: %v cannot retry page faults; XNACK needs gfx906 or an Instinct GPU", hw.ErrNotSupported, gpu.Target)
+		}
+		gpu.SVM, gpu.XNACK = true, gpu.XNACK || c.XNACK
 		gpu.LDSAperture, gpu.ScratchAperture = 1<<48, 2<<48
 		area := cwsr.For(gpu)
 		gpu.CWSRSize, gpu.ControlStackSize = area.Size, area.ControlStack
+	}
+	if slices.ContainsFunc(t.GPUs, func(gpu hw.GPU) bool { return !gpu.XNACK }) { // a process has one mode for all
+		for i := range t.GPUs {
+			t.GPUs[i].XNACK = false
+		}
 	}
 	return t, nil
 }
@@ -170,7 +179,7 @@ func checkShape(gpu *hw.GPU) error {
 	}
 	const maxCUs, maxQueues = 1024, 64
 	like := &product.GPU
-	gpu.XCCs, gpu.XNACK = max(gpu.XCCs, 1), false
+	gpu.XCCs, gpu.XNACK = max(gpu.XCCs, 1), gpu.XNACK && gpu.Target.Major() == 9
 	gpu.Firmware, gpu.SDMAFirmware = cmp.Or(gpu.Firmware, like.Firmware), cmp.Or(gpu.SDMAFirmware, like.SDMAFirmware)
 	gpu.MemoryMHz, gpu.MemoryBusBits = cmp.Or(gpu.MemoryMHz, like.MemoryMHz), cmp.Or(gpu.MemoryBusBits, like.MemoryBusBits)
 	for _, field := range []struct {

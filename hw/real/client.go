@@ -14,10 +14,13 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/internal/kfd"
+	"github.com/pumice-gpu/pumice/internal/managed"
 )
 
 // A client is an [hw.Context]. Clients that share a process cannot name each other's objects.
 type client struct {
+	*managed.Heap
+
 	process  *process
 	topology hw.Topology
 	devices  map[hw.GPUID]*device
@@ -53,6 +56,7 @@ func newClient(p *process, topology hw.Topology, devices map[hw.GPUID]*device, l
 		buffers: map[hw.Handle]*buffer{}, reservations: map[hw.Addr]*reservation{},
 		events: map[hw.EventID]*event{}, queues: map[*queue]bool{},
 	}
+	c.Heap = managed.NewHeap(p.svm, topology.GPUs)
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c
 }
@@ -168,6 +172,7 @@ func (c *client) Close() error {
 			c.exporter.withdraw(*b.share)
 		}
 	}
+	c.Heap.Close()
 	for _, r := range c.reservations {
 		if len(r.buffers) == 0 {
 			r.release()

@@ -10,6 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/real/internal/mmio"
 	"github.com/pumice-gpu/pumice/internal/kfd"
+	"github.com/pumice-gpu/pumice/internal/managed"
 )
 
 // A buffer is an allocation of a client's.
@@ -43,6 +44,8 @@ func (c *client) Alloc(config hw.AllocConfig) (hw.Buffer, error) {
 	switch config.Heap {
 	case hw.UserPtr:
 		return c.pinHostMemory(d, config.Host, flags)
+	case hw.Managed:
+		return c.allocManaged(d, config.Size)
 	case hw.GTT:
 		flags |= kfd.AllocGTT
 	case hw.VRAM:
@@ -143,10 +146,16 @@ func (c *client) remap(handle hw.Handle, gpus []hw.GPUID, f func(*buffer) error)
 }
 
 func (c *client) Map(handle hw.Handle, gpus ...hw.GPUID) error {
+	if managed.Owns(handle) {
+		return c.Heap.Map(handle, gpus, true)
+	}
 	return c.remap(handle, gpus, func(b *buffer) error { return b.mapTo(gpus) })
 }
 
 func (c *client) Unmap(handle hw.Handle, gpus ...hw.GPUID) error {
+	if managed.Owns(handle) {
+		return c.Heap.Map(handle, gpus, false)
+	}
 	return c.remap(handle, gpus, func(b *buffer) error {
 		if b.queues > 0 {
 			return fmt.Errorf("the buffer at %v is %w by a queue", b.addr(), hw.ErrBusy)
@@ -156,6 +165,9 @@ func (c *client) Unmap(handle hw.Handle, gpus ...hw.GPUID) error {
 }
 
 func (c *client) Free(handle hw.Handle) error {
+	if managed.Owns(handle) {
+		return c.Heap.Free(handle)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	b, err := c.buffer(handle)

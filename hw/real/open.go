@@ -14,6 +14,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/real/internal/trap"
+	"github.com/pumice-gpu/pumice/internal/agent"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/kfd/sysfs"
 )
@@ -36,6 +37,7 @@ func (b Backend) open() (hw.Context, error) {
 	if err != nil {
 		return nil, err
 	}
+	agent.Start()
 	return c, nil
 }
 
@@ -60,7 +62,12 @@ func (h *host) open(options Backend) (*client, error) {
 		return nil, err
 	}
 
-	canIsolate := !options.ShareAddressSpace && h.primary.minor >= kfd.MinorCreateProcess
+	if options.XNACK {
+		if err := h.primary.chooseXNACK(); err != nil {
+			return nil, err
+		}
+	}
+	canIsolate := !options.ShareAddressSpace && !options.XNACK && h.primary.minor >= kfd.MinorCreateProcess
 	if !canIsolate || h.clients == 0 && !h.primary.hasFaulted() {
 		devices, err := h.primary.attach(machine)
 		if err == nil {

@@ -84,6 +84,7 @@ func (p *process) attach(m *machine) (map[hw.GPUID]*device, error) {
 		}
 		gpu.LDSAperture, gpu.ScratchAperture = d.apertures.LDSBase, d.apertures.ScratchBase
 		gpu.XNACK = retriesFaults && gpu.Target < 100300 // later chips cannot
+		gpu.SVM = gpu.SVM && !p.secondary
 		if d.hdpFlush == nil && hasHostDataPath(&m.Topology, gpu) {
 			gpu.LargeBAR = false // the host's stores could not be flushed
 		}

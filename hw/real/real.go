@@ -37,6 +37,9 @@ type Backend struct {
 	// a context that is opened while another is open gets one, so that a memory fault stops only the context
 	// that caused it; but Linux cannot pin the caller's memory ([hw.UserPtr]) there.
 	ShareAddressSpace bool
+	// XNACK makes waves wait for their pages, so that they reach all of the process's memory. Linux takes that choice
+	// for the whole process, and only before its first queue. It implies ShareAddressSpace.
+	XNACK bool
 }
 
 // Name is "real".

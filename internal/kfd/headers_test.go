@@ -164,6 +164,7 @@ func TestAgainstKernelHeaders(t *testing.T) {
 	t.Logf("%d assertions hold", strings.Count(a.source.String(), "_Static_assert"))
 
 	assert.ElementsMatch(t, []string{
+		"MinorSVM: in the header's history",
 		"MinorSDMAByEngine: in the header's history",
 		"MinorMetadataRing: in the header's history",
 		"MinorProfiler: in the header's history",

@@ -104,12 +104,3 @@ type ExportDMABufArgs struct {
 	Flags  uint32 // of open(2)
 	FD     uint32 `c:"dmabuf_fd"`
 }
-
-// SVMArgs is struct kfd_ioctl_svm_args. Its attributes follow it.
-type SVMArgs struct {
-	_          structs.HostLayout
-	StartAddr  hw.Addr
-	Size       uint64
-	Op         uint32
-	Attributes uint32 `c:"nattr"`
-}

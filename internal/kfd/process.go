@@ -18,6 +18,7 @@ const MajorVersion = 1 // KFD_IOCTL_MAJOR_VERSION
 
 // The minor versions that brought a feature.
 const (
+	MinorSVM             = 5  // in the header's history
 	MinorAvailableMemory = 9  // in the header's history
 	MinorExportDMABuf    = 12 // in the header's history
 	MinorRuntimeEnable   = 13 // in the header's history

@@ -21,7 +21,6 @@ static Words ramp(size_t n, unsigned first = 0) {
 
 __global__ void increment(unsigned *words) { words[blockIdx.x * blockDim.x + threadIdx.x]++; }
 
-// Without HMM, the hints succeed and do nothing.
 static void managedHints() {
   unsigned *words;
   HIP(hipMallocManaged(&words, 4096 * 4));
@@ -34,7 +33,7 @@ static void managedHints() {
   CHECK(Words(words, words + 4096) == ramp(4096, 1));
 }
 
-// Linux pins no read-only page, so HIP has to stage the copy.
+// The source is in read-only pages.
 static void constantSource() {
   static const unsigned table[1 << 20] = {1, 2, 3};
   unsigned *words = upload(ramp(1 << 20));

@@ -28,6 +28,12 @@ extern "C" __global__ void churn(unsigned *out, const unsigned *in) {
   out[i] = x;
 }
 
+extern "C" __global__ void compute(unsigned *out, const unsigned *in) {
+  unsigned i = blockIdx.x * block + threadIdx.x, x = in[i] + i;
+  for (int round = 0; round < 256; round++) x = (x ^ x >> 15) * 0x2c1b3c6d;
+  out[i] = x;
+}
+
 static unsigned *allocate(const std::string &kind) {
   void *memory = nullptr;
   if (kind == "device") HIP(hipMalloc(&memory, count * 4));
@@ -74,8 +80,8 @@ int main(int argc, char **argv) {
     return 0;
   }
   unsigned *out = allocate(kind), *in = allocate(kind);
-  auto kernel = name == "stream" ? stream : name == "gather" ? gather : churn;
-  printCost(kind == "registered" ? 2 : repeats, 1, [&] {
+  auto kernel = name == "stream" ? stream : name == "gather" ? gather : name == "churn" ? churn : compute;
+  printCost(repeats, 1, [&] {
     hipLaunchKernelGGL(kernel, count / block, block, 0, 0, out, in);
     HIP(hipDeviceSynchronize());
   });

@@ -21,16 +21,21 @@ const maxCodeObject = 1 << 30
 func (s *server) annotate(call *intercept.Call) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	pid, _ := call.Process() // zero for one that is gone
-	c := s.clients[pid]
+	c := s.userOf(call)
 	var note tool.Note
-	if c == nil || len(c.contexts) == 0 || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
+	if c == nil || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
 		return unix.EINVAL
 	}
 	process := c.contexts[0].Process
 	switch signals, value := process.Signals(), note.Addr+aql.SignalValueOffset; {
 	case note.Kind == tool.Target || note.Kind == tool.Unknown:
 		return s.checkTarget(call, &note)
+	case note.Kind == tool.Pinning:
+		process.Pinning(note.Addr, note.Size)
+	case note.Kind == tool.Unpinned:
+		process.Unpinned(note.Addr)
+	case note.Kind == tool.Managing:
+		process.Managing(note.Addr, note.Size)
 	case note.Kind >= tool.Watching && signals == nil, note.Kind == tool.Allocated && !s.machine.WantsAnnotations():
 		return unix.EINVAL
 	case note.Kind == tool.Watching:

@@ -5,14 +5,18 @@ package serve
 import (
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/procmem"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/job"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/internal/agent"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -30,9 +34,11 @@ func doorbellOffset(index int) uint64 { return uint64(1+index) * gpuStride }
 // its address space does.
 type client struct {
 	*conduct
-	process  *intercept.Process
-	tether   *job.Tether   // without a server it could only spin
-	contexts []*kfdContext // the primary first
+	process  *procmem.Process
+	mailbox  *agent.Mailbox // once its agent has asked for one
+	tether   *job.Tether    // without a server it could only spin
+	contexts []*kfdContext  // the primary first
+	trimmed  time.Time
 }
 
 // A kfdContext is one process of the driver. A client has more than one if it asks for secondary contexts.
@@ -57,6 +63,7 @@ func (s *server) clientFor(call *intercept.Call) (*client, error) {
 	if c.process, err = call.OpenProcess(); err != nil {
 		return nil, err
 	}
+	c.process.NoAgent = sync.OnceFunc(func() { s.reportNoAgent(pid) })
 	if c.tether, err = job.NewTether(pid); err != nil {
 		c.process.Close()
 		return nil, err
@@ -93,9 +100,9 @@ func (s *server) newContext(c *client, device *view.Device) (*kfdContext, error)
 		return nil, err
 	}
 	config := driver.ProcessConfig{
-		Name: fmt.Sprintf("process %d", c.process.ID), PID: c.process.ID, Served: true, Carves: true,
+		Name: fmt.Sprintf("process %d", c.process.ID), PID: c.process.ID, Served: true, Carves: true, Host: c.process,
 		Stopped: func(queue string, fault *hw.Fault) {
-			if !c.vanished.Load() {
+			if !c.process.Vanished() {
 				s.diagnose("%s: %v", queue, fault)
 				c.noteFault(fault)
 			}
@@ -138,6 +145,14 @@ func (r *request) createProcess() error {
 	return nil
 }
 
+// trim gives back the copies of a client's memory that its kernels have not used for a while.
+func (c *client) trim() {
+	if time.Since(c.trimmed) > time.Second && len(c.contexts) > 0 {
+		c.trimmed = time.Now()
+		c.contexts[0].Trim()
+	}
+}
+
 func (c *kfdContext) end() {
 	_ = c.Close() // fails only if the machine has closed it
 	c.client.contexts = slices.DeleteFunc(c.client.contexts, func(other *kfdContext) bool { return other == c })
@@ -159,6 +174,7 @@ func (s *server) dismiss(c *client) {
 	}
 	delete(s.clients, c.process.ID)
 	c.process.Close()
+	c.closeMailbox()
 	c.tether.Cut()
 	s.judgeLater(c.conduct)
 }

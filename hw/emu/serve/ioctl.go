@@ -156,7 +156,7 @@ func (s *server) kfdIoctl(call *intercept.Call, context *kfdContext) {
 // isProbe recognises requests that ROCm makes as a matter of course, and does well without.
 func isProbe(request kfd.Request) bool {
 	const vendorDebugTrap = 0x82 // of AMD's own kernel
-	return request.Number() == vendorDebugTrap || request.Canonical() == kfd.SVM
+	return request.Number() == vendorDebugTrap
 }
 
 func handlers() map[kfd.Request]handler {
@@ -169,7 +169,7 @@ func handlers() map[kfd.Request]handler {
 		kfd.SetScratchBackingVA: with(0, (*request).setScratchBacking),
 		kfd.SetTrapHandler:      with(0, (*request).setTrapHandler),
 		kfd.GetTileConfig:       with(0, (*request).getTileConfig),
-		kfd.SetXNACKMode:        with(0, (*request).setXNACKMode),
+		kfd.SetXNACKMode:        with(kfd.MinorSVM, (*request).setXNACKMode),
 		kfd.RuntimeEnable:       with(kfd.MinorRuntimeEnable, (*request).runtimeEnable),
 		kfd.Profiler:            with(kfd.MinorProfiler, (*request).profiler),
 		kfd.CreateProcess:       {kfd.MinorCreateProcess, func(r *request) { r.reply("", r.createProcess()) }},
@@ -178,6 +178,7 @@ func handlers() map[kfd.Request]handler {
 		kfd.FreeMemory:      with(0, (*request).freeMemory),
 		kfd.MapMemory:       with(0, (*request).mapMemory),
 		kfd.UnmapMemory:     with(0, (*request).unmapMemory),
+		kfd.SVM:             with(kfd.MinorSVM, (*request).svm),
 		kfd.AvailableMemory: with(kfd.MinorAvailableMemory, (*request).availableMemory),
 		kfd.ExportDMABuf:    with(kfd.MinorExportDMABuf, (*request).exportDMABuf),
 		kfd.GetDMABufInfo:   with(0, (*request).getDMABufInfo),

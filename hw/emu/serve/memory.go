@@ -62,30 +62,6 @@ func (b *backing) release() {
 	}
 }
 
-// pinned is a client's own memory.
-type pinned struct {
-	client *client
-	start  uint64
-}
-
-func (pinned) Foreign() {}
-
-func (p pinned) ReadAt(data []byte, offset int64) (int, error) {
-	return len(data), p.note(p.client.process.Read(p.start+uint64(offset), data))
-}
-
-func (p pinned) WriteAt(data []byte, offset int64) (int, error) {
-	return len(data), p.note(p.client.process.Write(p.start+uint64(offset), data))
-}
-
-// note keeps a process from being blamed for the fault that follows its own end.
-func (p pinned) note(err error) error {
-	if err != nil && p.client.process.Ended() {
-		p.client.vanished.Store(true)
-	}
-	return err
-}
-
 func (r *request) allocMemory(args *kfd.AllocMemoryArgs) (err error) {
 	c, hostAddr := r.context, args.MmapOffset
 	var b *backing
@@ -108,6 +84,9 @@ func (r *request) allocMemory(args *kfd.AllocMemoryArgs) (err error) {
 			}
 		},
 	}
+	if args.Flags&(kfd.AllocVRAM|kfd.AllocGTT|kfd.AllocUserPtr) == kfd.AllocUserPtr {
+		allocation.HostAddr = hw.Addr(hostAddr)
+	}
 	if free, _ := c.Available(args.GPU); free < args.Size {
 		r.sweep()
 	}
@@ -129,7 +108,7 @@ func (r *request) pin(addr, size uint64) (mem.Pages, error) {
 	case !r.context.client.process.Writable(addr, size):
 		return mem.Pages{}, fmt.Errorf("%w: %d bytes at %#x are not all mapped for writing", unix.EFAULT, size, addr)
 	}
-	return mem.Pages{Remote: pinned{r.context.client, addr}}, nil
+	return r.context.Own(addr), nil
 }
 
 func (r *request) freeMemory(args *kfd.FreeMemoryArgs) error { return r.context.Free(args.Handle) }

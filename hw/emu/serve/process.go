@@ -117,14 +117,6 @@ func (r *request) getTileConfig(args *kfd.GetTileConfigArgs) error {
 	return nil
 }
 
-func (r *request) setXNACKMode(args *kfd.SetXNACKModeArgs) error {
-	if args.Enabled > 0 {
-		return fmt.Errorf("%w: the emulated GPUs do not retry page faults", unix.EPERM)
-	}
-	args.Enabled = 0
-	return nil
-}
-
 func (r *request) runtimeEnable(args *kfd.RuntimeEnableArgs) error {
 	return r.context.EnableRuntime(args.ModeMask&kfd.RuntimeModeEnable != 0)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/native"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/tool"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/internal/agent"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/served"
 )
@@ -64,7 +65,11 @@ func newServer(machine *driver.Machine, config Config) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	topology := machine.Config().Topology
+	topology := new(*machine.Config().Topology)
+	topology.GPUs = slices.Clone(topology.GPUs)
+	for i := range topology.GPUs {
+		topology.GPUs[i].SVM = config.Version >= kfd.MinorSVM
+	}
 	files := view.New(topology)
 	for i := range topology.GPUs {
 		files.AddLive(i, func() map[string][]byte { return machine.DeviceFiles(i) })
@@ -139,12 +144,8 @@ func (s *server) answer(call *intercept.Call) {
 }
 
 func (s *server) answerForFile(call *intercept.Call) {
-	if call.Op == intercept.Ioctl && call.Request == tool.Request && call.FD == -1 {
-		if err := s.annotate(call); err != nil {
-			call.Fail(err)
-		} else {
-			call.Return(0)
-		}
+	if call.Op == intercept.Ioctl && call.FD == -1 {
+		s.answerOwnRequest(call)
 		return
 	}
 	id, err := call.File(call.FD)
@@ -165,6 +166,26 @@ func (s *server) answerForFile(call *intercept.Call) {
 		s.drmIoctl(call, f.render)
 	default:
 		call.Fail(unix.ENOTTY)
+	}
+}
+
+// answerOwnRequest is for the ioctls of pumice's libraries inside the program.
+func (s *server) answerOwnRequest(call *intercept.Call) {
+	var err error
+	switch call.Request {
+	case tool.Request:
+		if err = s.annotate(call); err == nil {
+			call.Return(0)
+		}
+	case agent.OpenRequest:
+		err = s.openMailbox(call)
+	case agent.UnmapRequest:
+		err = s.noteUnmapping(call)
+	default:
+		call.Continue()
+	}
+	if err != nil {
+		call.Fail(err)
 	}
 }
 

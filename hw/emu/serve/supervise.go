@@ -108,6 +108,7 @@ func (v *supervisor) users() (ids []int) {
 	v.sweep()
 	for pid, c := range v.clients {
 		v.reportHang(c)
+		c.trim()
 		ids = append(ids, pid)
 	}
 	return ids

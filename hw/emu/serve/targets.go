@@ -9,6 +9,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/internal/codeobject"
 )
@@ -24,7 +25,7 @@ func (s *server) noteLaunch(call *intercept.Call) {
 	switch {
 	case c != nil && c.expects, c == nil && s.expectsFaults(call.Thread):
 	case call.Mode != 0:
-		s.checkTargets(file)
+		s.checkTargets(file, c != nil && c.xnack || c == nil && s.topology.GPUs[0].XNACK)
 	case c != nil && call.Op == intercept.Launching:
 		c.unproven = file
 	case c != nil:
@@ -33,7 +34,7 @@ func (s *server) noteLaunch(call *intercept.Call) {
 }
 
 // checkTargets fails the run if a file has kernels that were built for another GPU.
-func (s *server) checkTargets(path string) {
+func (s *server) checkTargets(path string, xnack bool) {
 	id, err := intercept.FileAt(path)
 	if err != nil || s.examined[id] {
 		return
@@ -44,10 +45,10 @@ func (s *server) checkTargets(path string) {
 		return
 	}
 	for _, gpu := range s.topology.GPUs {
-		device := codeobject.Device(gpu.Target.String(), gpu.SRAMECC, gpu.XNACK)
+		device := codeobject.Device(gpu.Target.String(), gpu.SRAMECC, xnack)
 		if built := codeobject.BuiltInstead(data, device); len(built) > 0 {
 			s.fail(fmt.Errorf("%w: %q was built for %s, but the GPU is %v; %s",
-				ErrUnserved, path, list(built), device, advice(built, gpu.Target)))
+				ErrUnserved, path, list(built), device, advice(built, gpu.Target, xnack)))
 			return
 		}
 	}
@@ -61,7 +62,12 @@ func list(targets []codeobject.TargetID) string {
 	return strings.Join(names, ", ")
 }
 
-func advice(built []codeobject.TargetID, actual hw.Target) string {
+func advice(built []codeobject.TargetID, actual hw.Target, xnack bool) string {
+	if driver.ChoosesXNACK(actual) && slices.ContainsFunc(built, func(id codeobject.TargetID) bool {
+		return id.Processor == actual.String() && id.XNACK != codeobject.Any && (id.XNACK == codeobject.On) != xnack
+	}) {
+		return "run it with HSA_XNACK=" + map[bool]string{false: "1", true: "0"}[xnack]
+	}
 	rebuild := fmt.Sprintf("build it with --offload-arch=%v", actual)
 	for _, target := range emu.Targets() {
 		covers := func(id codeobject.TargetID) bool { return slices.Contains(id.Processors(), target.String()) }

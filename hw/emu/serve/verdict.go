@@ -34,19 +34,19 @@ type conduct struct {
 	tellsEnd bool // it has the preloaded library, so it says nothing only if it is killed
 	told     *uint32
 	expects  bool
+	xnack    bool
 	// unproven is the file of the launch in progress, or before any launch the program, whose code HIP may load at its start.
 	unproven string
 
 	// The machine sets these, without the server's lock.
 	fault, reset atomic.Pointer[hw.Fault]
-	vanished     atomic.Bool // its memory went before its waves did
 
 	stuckSince   time.Time
 	hangReported bool
 }
 
 func (s *server) newConduct(call *intercept.Call, pid int) *conduct {
-	c := &conduct{who: job.Describe(pid), tellsEnd: call.Asked, expects: s.expectsFaults(pid)}
+	c := &conduct{who: job.Describe(pid), tellsEnd: call.Asked, expects: s.expectsFaults(pid), xnack: s.topology.GPUs[0].XNACK}
 	c.unproven, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // empty for one that is gone
 	var err error
 	if c.pidfd, err = unix.PidfdOpen(pid, 0); err != nil {
@@ -103,7 +103,7 @@ func (s *server) noteExit(call *intercept.Call) {
 // judgeLater is for a client that has gone. Linux gives a status only once the parent has taken it.
 func (s *server) judgeLater(c *conduct) {
 	if crashed := c.tellsEnd && c.told == nil && c.fault.Load() == nil; crashed && !c.expects {
-		s.checkTargets(c.unproven)
+		s.checkTargets(c.unproven, c.xnack)
 	}
 	if c.fault.Load() != nil && !c.expects {
 		s.suspects = append(s.suspects, c)

@@ -198,6 +198,7 @@ func describeGPU(values properties, banks []properties) (hw.GPU, error) {
 	visible, hidden := bankBytes(banks, kfd.HeapVisibleVRAM), bankBytes(banks, kfd.HeapHiddenVRAM)
 	gpu := hw.GPU{
 		Target:   hw.Target(values["gfx_target_version"]),
+		SVM:      values["capability"]&kfd.CapSVM != 0,
 		SRAMECC:  values["capability"]&kfd.CapSRAMECC != 0,
 		UniqueID: values["unique_id"],
 		HiveID:   values["hive_id"],

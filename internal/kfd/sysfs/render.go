@@ -136,6 +136,9 @@ func (f Files) addGPU(gpu *hw.GPU, renderMinor int, firstCU uint64, links linkCo
 	if gpu.SRAMECC {
 		capability |= kfd.CapSRAMECC
 	}
+	if gpu.SVM {
+		capability |= kfd.CapSVM
+	}
 	heap := uint64(kfd.HeapHiddenVRAM)
 	if gpu.LargeBAR {
 		heap = kfd.HeapVisibleVRAM

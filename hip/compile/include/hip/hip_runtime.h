@@ -6,6 +6,7 @@
 #define __host__ __attribute__((host))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
+#define __managed__ __attribute__((managed))
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(n) __attribute__((aligned(n)))
 #define __launch_bounds__(threads, ...) \
@@ -187,3 +188,5 @@ extern "C" __device__ int printf(const char *format, ...);
                          __PRETTY_FUNCTION__, #condition),                                         \
                   __threadfence_system(), __builtin_trap()))
 #endif
+
+#include "../device_malloc.h"

@@ -100,7 +100,18 @@ func (p *Process) Freed(addr hw.Addr) {
 	}
 	p.generation++
 	p.history.forget(r.start, r.reserved)
-	for _, gone := range slices.Insert(p.dropClaims(r.start, r.reserved), 0, r) {
+	p.remember(slices.Insert(p.dropClaims(r.start, r.reserved), 0, r))
+}
+
+// Unmapped says that some of the program's own memory is no longer a GPU's to use.
+func (p *Process) Unmapped(addr hw.Addr, size uint64) {
+	p.generation++
+	p.history.forget(addr, size)
+	p.remember(p.dropClaims(addr, size))
+}
+
+func (p *Process) remember(freed []*region) {
+	for _, gone := range freed {
 		gone.freed, gone.shadow = true, nil
 		p.freed = append(p.freed[max(len(p.freed)-rememberedFrees, 0):], gone)
 	}

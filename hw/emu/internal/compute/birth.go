@@ -264,7 +264,7 @@ func (g *group) startWave(w *wave.Wave, index int, e engine) *waveIDs {
 	f := g.frame
 	b, ids := &g.dispatch.birth, &f.ids.waves[index]
 	w.PC, w.Mode, w.SCC, w.Arrival, w.Ticket = b.pc, b.mode, 0, wave.Arrival{}, 0
-	w.SchedMode, w.Defers = 0, 0
+	w.SchedMode, w.Defers, w.Released = 0, 0, 0
 	g.unit.house(w, uint8(index))
 	w.SetPair(isa.EXEC, ids.exec)
 

@@ -55,6 +55,7 @@ type Dispatch struct {
 
 // Launch gives the GPU a dispatch, which later rounds run.
 func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
+	l.Space.Cache().Flush() // the kernel must see what came before it
 	d := &Dispatch{gpu: g, launch: l, allowed: g.allowedUnits(l.CUMask), width: firstWidth}
 	d.groupBudget, d.turnBudget = groupBudget, turnBudget
 	d.env = wave.Env{
@@ -106,6 +107,7 @@ func (d *Dispatch) Abort() {
 		d.retire(g)
 	}
 	d.dropDisplaced()
+	d.launch.Space.Cache().Flush()
 	d.waiting, d.done = nil, true
 	d.gpu.pool.changes++
 	d.gpu.dispatches = slices.DeleteFunc(d.gpu.dispatches, func(other *Dispatch) bool { return other == d })

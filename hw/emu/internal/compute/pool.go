@@ -8,6 +8,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 )
 
 // MaxThreads is the most host threads that a pool uses.
@@ -37,8 +38,9 @@ type Pool struct {
 	closed  bool
 
 	gpus       []*GPU
-	unfinished int      // dispatches
-	round      []*group // empty between rounds
+	unfinished int          // dispatches
+	round      []*group     // empty between rounds
+	caches     []*mem.Cache // that the round may use
 
 	runTime      time.Duration
 	runTimeKnown bool

@@ -1,9 +1,12 @@
 package compute
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
+
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 )
 
 // A round aims at roundBudget instructions: enough to share among threads, and few enough that faults,
@@ -36,7 +39,11 @@ func (p *Pool) Round(ctx context.Context) (elapsed time.Duration, complete bool)
 	if !p.crew.run(ctx) {
 		return 0, false
 	}
+	p.caches = slices.DeleteFunc(p.caches, func(c *mem.Cache) bool { return c.CanWait() && !p.synchronises(c) })
+	p.syncCaches()
 	p.commit()
+	p.syncCaches()
+	p.caches = p.caches[:0]
 	return p.conclude(), true
 }
 
@@ -46,6 +53,9 @@ func (p *Pool) choose() {
 	for _, gpu := range p.gpus {
 		for _, d := range gpu.dispatches {
 			p.round = d.choose(p.round)
+			if c := d.launch.Space.Cache(); c != nil && !slices.Contains(p.caches, c) {
+				p.caches = append(p.caches, c)
+			}
 		}
 	}
 	if p.seed != 0 {
@@ -84,6 +94,29 @@ func (d *Dispatch) choose(round []*group) []*group {
 		d.running++
 	}
 	return round
+}
+
+// syncCaches lets programs see what a phase has stored in their own memory, and the next phase see what they have.
+func (p *Pool) syncCaches() {
+	for _, c := range p.caches {
+		fault := c.Sync()
+		if fault == nil {
+			continue
+		}
+		for _, g := range p.round {
+			if d := g.dispatch; d.launch.Space.Cache() == c && d.fault == nil {
+				d.fault = cmp.Or(g.fault, new(*fault))
+			}
+		}
+	}
+}
+
+// synchronises reports whether a workgroup that uses a cache waits at an ordered operation, or may end its dispatch.
+func (p *Pool) synchronises(c *mem.Cache) bool {
+	return slices.ContainsFunc(p.round, func(g *group) bool {
+		d := g.dispatch
+		return d.launch.Space.Cache() == c && (g.ordered || g.fault != nil || d.done || g.frame == nil && d.started == d.size)
+	})
 }
 
 func (p *Pool) commit() {

@@ -205,6 +205,7 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 
 // withArea lends out the area's bytes. One in another process's memory goes through a sparse copy.
 func (c *Context) withArea(access mem.Access, use func(buffer []byte) error) error {
+	c.space.Cache().Flush() // a saved wave forgets its fences
 	m, fault := c.space.Resolve(c.addr, access)
 	if fault != nil {
 		return fault

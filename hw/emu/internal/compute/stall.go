@@ -106,6 +106,7 @@ type prober struct {
 }
 
 func (pr *prober) allSpin(d *Dispatch) bool {
+	d.launch.Space.Cache().Flush()
 	pr.dispatch, pr.env = d, d.env
 	pr.env.Space, pr.env.Host, pr.env.Hooks = mem.NewSpace(), pr, 0
 	if pr.env.Space.Map(&mem.Mapping{Size: math.MaxInt64, Access: mem.Read | mem.Write | mem.Execute, Remote: pr}) != nil {

@@ -50,6 +50,8 @@ type Allocation struct {
 	Addr  hw.Addr // checked only when the buffer is mapped
 	Size  uint64
 	Flags kfd.AllocFlags
+	// HostAddr is the program's address of memory to pin, if that is [ProcessConfig.Host]'s.
+	HostAddr hw.Addr
 	// Back supplies size bytes, once the request has been accepted. It is not called for doorbells.
 	// Pinned memory may be shorter, and then a GPU reaches nothing beyond it.
 	Back func(size uint64) (mem.Pages, error)
@@ -72,6 +74,14 @@ func (p *Process) Alloc(a Allocation) (handle kfd.Handle, err error) {
 		o := &Object{GPU: a.GPU, Flags: a.Flags&^heapFlags | heaps&-heaps, Size: PageRound(a.Size), machine: p.machine, device: v.device}
 		if err := o.check(a.Size); err != nil {
 			return err
+		}
+		for _, addr := range [...]hw.Addr{a.Addr, a.HostAddr} {
+			if addr == 0 {
+				continue
+			}
+			if err := p.checkNotShared(addr, o.Size); err != nil {
+				return err
+			}
 		}
 		if o.Flags&kfd.AllocVRAM != 0 && p.failsAllocation(v, o.Size) {
 			return outOfMemory("%d bytes of GPU %d's memory, as injected", a.Size, v.index)
@@ -191,6 +201,9 @@ func (p *Process) Map(handle kfd.Handle, gpus []hw.GPUID) (done int, err error) 
 		if err != nil {
 			return err
 		}
+		if err := p.checkNotShared(b.addr, b.Size); err != nil {
+			return Invalid("%d bytes at %v overlap another mapping", b.Size, b.addr)
+		}
 		return b.mapTo(v)
 	})
 }
@@ -243,6 +256,7 @@ func (b *buffer) placementOn(v *vm) *placement {
 
 func (b *buffer) mapTo(v *vm) error {
 	at := &placement{vm: v, Mapping: mem.Mapping{Start: b.addr, Size: b.Size, Access: mem.Read, Data: b.Pages.Data, Remote: b.Pages.Remote}}
+	at.System = b.Flags&kfd.AllocVRAM == 0
 	if w := b.window; w != nil {
 		at.Size, at.Data = w.Size, at.Data[w.Offset:][:w.Size]
 	}
@@ -281,6 +295,9 @@ func (b *buffer) mapTo(v *vm) error {
 
 func (b *buffer) unmap(v *vm) {
 	at := b.placementOn(v)
+	if at.Foreign() != nil {
+		v.space.Cache().Flush()
+	}
 	v.space.Unmap(&at.Mapping)
 	delete(v.mapped, &at.Mapping)
 	b.mappings = slices.DeleteFunc(b.mappings, func(other *placement) bool { return other == at })
@@ -387,7 +404,10 @@ func (p *Process) MapWindow(of kfd.Handle, id hw.GPUID, w Window, freed func(kfd
 		handle = p.adopt(whole.Object, w.Addr, freed)
 		b := p.buffers[handle]
 		b.window = &w
-		if err = b.mapTo(v); err != nil {
+		if err = p.checkNotShared(w.Addr, w.Size); err == nil {
+			err = b.mapTo(v)
+		}
+		if err != nil {
 			p.free(b)
 		}
 		return err

@@ -22,10 +22,10 @@ type Observer struct {
 	Transfer func(Transfer)
 }
 
-// A Transfer is one packet of a copy engine.
+// A Transfer is one packet of a copy engine, or a migration of managed memory.
 type Transfer struct {
 	GPU        *hw.GPU
-	Queue      uint64  // counts the machine's queues from 1
+	Queue      uint64  // counts the machine's queues from 1; zero for a migration
 	Fill       bool    // or else it is a copy
 	From, To   *hw.GPU // whose memory; nil for the host's
 	Bytes      uint64
@@ -119,6 +119,11 @@ func (p probe) Moved(dst, src hw.Addr, bytes uint64, start time.Duration) {
 	m, from, to := p.process.machine, p.vm.holderOf(src), p.vm.holderOf(dst)
 	p.vm.countTraffic(from, to, bytes)
 	t := Transfer{GPU: p.vm.GPU, Queue: p.serial, Fill: src == 0, Bytes: bytes, Start: start, End: m.Now()}
+	m.tell(p.process, t, from, to)
+}
+
+// tell completes a transfer of a process, and hands it to its observers.
+func (m *Machine) tell(p *Process, t Transfer, from, to *device) {
 	if from != nil {
 		t.From = from.GPU
 	}
@@ -126,7 +131,7 @@ func (p probe) Moved(dst, src hw.Addr, bytes uint64, start time.Duration) {
 		t.To = to.GPU
 	}
 	for _, s := range m.subscriptions {
-		if s.covers(p.process) && s.Transfer != nil {
+		if s.covers(p) && s.Transfer != nil {
 			s.Transfer(t)
 		}
 	}

@@ -8,7 +8,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/btree"
+
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/capture"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/audit"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/fabric"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
@@ -28,6 +31,10 @@ type ProcessConfig struct {
 	Node int
 	PID  int // of a served client
 	Tap  Tap // may be nil
+	// Host is the program's own memory. If it is nil, GPUs reach only what [Process.Lend] gives them.
+	Host mem.Host
+	// Closed, unless nil, is called when the process has no more use for Host.
+	Closed func()
 	// Served marks a client of /dev/kfd. A page fault stops all its queues on that GPU, as Linux has it. An
 	// injected failure of an allocation also fails the one retry that ROCr makes, which would hide it.
 	Served bool
@@ -55,6 +62,14 @@ type Process struct {
 	checker    *audit.Process // nil without checks
 	code       []*Code
 	queues     []*Queue // by id; nil where one was destroyed
+
+	cache     *mem.Cache // of config.Host, or nil
+	xnack     bool
+	ranges    *btree.BTreeG[*svmRange]
+	lent      *mem.Space
+	lentPages map[hw.Addr]*Object
+	pins      map[hw.Addr]pinnedAddress
+	claims    []capture.Allocation // in ranges
 
 	events         map[hw.EventID]*event
 	slots          []*event // the signal events, by id
@@ -97,6 +112,9 @@ func (m *Machine) NewProcess(config ProcessConfig) (*Process, error) {
 		events:   map[hw.EventID]*event{},
 		slots:    []*event{nil}, // zero names no event
 		sleepers: map[*sched.Waiter]struct{}{},
+
+		cache: m.newCache(config.Host), ranges: newRanges(),
+		lent: mem.NewSpace(), lentPages: map[hw.Addr]*Object{}, pins: map[hw.Addr]pinnedAddress{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	gpus := len(m.config.Topology.GPUs)
@@ -105,6 +123,7 @@ func (m *Machine) NewProcess(config ProcessConfig) (*Process, error) {
 			p.vms = append(p.vms, &vm{device: d})
 		}
 	}
+	p.xnack = !slices.ContainsFunc(p.vms, func(v *vm) bool { return !v.XNACK })
 	p.startChecks()
 	m.processes = append(m.processes, p)
 	return p, nil
@@ -131,6 +150,16 @@ func (p *Process) close() {
 		}
 		p.free(b)
 	}
+	p.forgetRanges(span{0, LastAddress + 1})
+	for m := range p.lent.Within(0, LastAddress+1) {
+		p.takeBack(m)
+	}
+	if p.cache != nil {
+		p.cache.Close()
+	}
+	if p.config.Closed != nil {
+		p.config.Closed()
+	}
 	for _, v := range p.vms {
 		if v.profiler == p {
 			v.profiler = nil
@@ -149,13 +178,20 @@ func (p *Process) close() {
 // owner did not ask for it to end, and may still be reading a signal.
 func (p *Process) sparePages() {
 	for _, b := range p.buffers {
-		if b.spared == nil && b.Pages.Release != nil {
-			b.spared = new(sparedPages)
-			runtime.AddCleanup(b.spared, func(release func()) { release() }, b.Pages.Release)
-			b.Pages.Release = nil
-		}
-		p.spared = append(p.spared, b.spared)
+		p.spared = append(p.spared, b.spare())
 	}
+	for _, o := range p.lentPages {
+		p.spared = append(p.spared, o.spare())
+	}
+}
+
+func (o *Object) spare() *sparedPages {
+	if o.spared == nil && o.Pages.Release != nil {
+		o.spared = new(sparedPages)
+		runtime.AddCleanup(o.spared, func(release func()) { release() }, o.Pages.Release)
+		o.Pages.Release = nil
+	}
+	return o.spared
 }
 
 // sparedPages has a pointer in it, so that Go collects each one by itself.
@@ -247,6 +283,13 @@ func (p *Process) AcquireVM(id hw.GPUID, doorbells mem.Pages) error {
 			return busy("the process already has a VM on GPU %d", v.index)
 		}
 		v.space, v.mapped, v.doorbells = mem.NewSpace(), map[*mem.Mapping]*buffer{}, doorbells
+		if p.cache != nil {
+			v.space.SetCache(p.cache)
+		}
+		p.setPager(v)
+		for _, r := range p.rangesIn(span{0, LastAddress + 1}) {
+			p.remap(r)
+		}
 		return nil
 	})
 }
@@ -258,7 +301,7 @@ func (p *Process) EnableRuntime(enable bool) error {
 		if enable && p.runtimeEnabled {
 			return busy("the runtime is already enabled")
 		}
-		if enable && slices.ContainsFunc(p.queues, func(q *Queue) bool { return q != nil }) {
+		if enable && p.hasQueues() {
 			return refuse(syscall.EEXIST, hw.ErrInvalid, "the runtime must be enabled before any queue exists")
 		}
 		p.runtimeEnabled = enable

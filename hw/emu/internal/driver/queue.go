@@ -195,13 +195,16 @@ func (q *Queue) computeNeeds(args *kfd.CreateQueueArgs) (needs []need, err error
 	}
 	area.Size = args.SaveAreaSize
 	q.area, q.saveArea = area, args.SaveArea
+	if q.process.isAlwaysMapped(q.vm, pagesAround(args.SaveArea, area.Total())) {
+		return needs, nil
+	}
 	return append(needs, need{"the context-save area", args.SaveArea, area.Total()}), nil
 }
 
 func (v *vm) wholeMapping(n need) (*placement, error) {
 	m := v.space.Find(n.addr)
 	switch {
-	case m == nil:
+	case v.mapped[m] == nil:
 		return nil, Invalid("%s at %v is not mapped to GPU %d", n.what, n.addr, v.index)
 	case m.Start != n.addr || m.Size != PageRound(n.size):
 		return nil, Invalid("%s at %v must be a whole mapping of %d bytes, but lies in one of %d at %v", n.what, n.addr, PageRound(n.size), m.Size, m.Start)

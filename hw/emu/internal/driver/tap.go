@@ -39,6 +39,9 @@ type tappedProbe struct{ probe }
 
 func (p tappedProbe) Launching(l *compute.Launch, kernel func() string) func(error) {
 	m := p.process.machine
+	if !m.pool.Busy() {
+		l.Space.ForgetPaged()
+	}
 	if p.process.config.Tap == nil && m.config.Tap == nil {
 		return p.probe.Launching(l, kernel)
 	}
@@ -90,7 +93,7 @@ func (t *Tapped) Allocations(m *mem.Mapping) []capture.Allocation {
 	b := t.vm.mapped[m]
 	switch {
 	case b == nil:
-		return nil
+		return t.Process.claimsIn(span{m.Start, m.End()})
 	case !t.Process.config.Carves && b.asked != 0:
 		return []capture.Allocation{{Addr: b.addr, Size: b.asked}}
 	}

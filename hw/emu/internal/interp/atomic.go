@@ -54,8 +54,9 @@ func (t *transfer) updateAll(a access) *hw.Fault {
 	}
 	for ; lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes)
-		update, x, y := &updates[t.shared>>lane&1], laneWord(data, count, lane, size), laneWord(second, count, lane, size)
-		old, fault := t.update(lane, size, func(old uint64) uint64 { return update.Apply(old, x, y) })
+		update := atomicLane{op: updates[t.shared>>lane&1], data: laneWord(data, count, lane, size), second: laneWord(second, count, lane, size)}
+		update.returnTo(w, &in.Dst, lane)
+		old, fault := t.update(lane, size, &update)
 		if fault != nil {
 			return fault
 		}
@@ -79,8 +80,8 @@ func (t *transfer) addInLDS(old, data []uint32, lanes uint64) uint64 {
 }
 
 // update replaces the value at one lane's address, and returns the old one.
-func (t *transfer) update(lane, size int, f func(old uint64) uint64) (old uint64, fault *hw.Fault) {
-	addr, room := t.addr[lane], t.bytes[:size]
+func (t *transfer) update(lane, size int, a *atomicLane) (old uint64, fault *hw.Fault) {
+	addr, room, f := t.addr[lane], t.bytes[:size], a.apply
 	switch {
 	case (t.shared|t.private)>>lane&1 != 0: // only this thread can reach them
 		if addr%uint64(size) != 0 {
@@ -104,7 +105,7 @@ func (t *transfer) update(lane, size int, f func(old uint64) uint64) (old uint64
 		}
 		addr = t.buffer.address(at)
 	}
-	return t.ports.update(addr, room, f)
+	return t.ports.update(addr, room, a)
 }
 
 // atomicFromLDS is ds_*_src2, whose operand lies at a distance from the value that it updates.
@@ -118,8 +119,7 @@ func (t *transfer) atomicFromLDS() *hw.Fault {
 	for lanes := w.Exec(); lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes)
 		transferLDS(w, t.secondOperand(lane), t.bytes[:size], mem.Read)
-		data := loadWord(t.bytes[:size])
-		if _, fault := t.update(lane, size, func(old uint64) uint64 { return update.Apply(old, data, 0) }); fault != nil {
+		if _, fault := t.update(lane, size, &atomicLane{op: update, data: loadWord(t.bytes[:size])}); fault != nil {
 			return fault
 		}
 	}
@@ -148,7 +148,7 @@ func (t *transfer) count() *hw.Fault {
 		by = -by
 	}
 	t.addr[0], t.shared = t.counter(), 1
-	old, fault := t.update(0, 4, func(old uint64) uint64 { return old + by })
+	old, fault := t.update(0, 4, &atomicLane{op: alu.Atomic{Op: isa.AtomicAdd, Bytes: 4}, data: uint64(uint32(by))})
 	if fault == nil {
 		fill(t.data[:w.Env.Lanes], uint32(old))
 		t.deliver()

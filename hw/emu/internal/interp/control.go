@@ -79,7 +79,9 @@ func controlHandlers() handlerTable {
 		isa.SDenormMode: simple(func(w *wave.Wave, in *isa.Inst) { denormalField.set((*uint32)(&w.Mode), uint32(in.Imm)) }),
 	}
 	for _, op := range hints {
-		t[op] = stopping(wave.Running)
+		if t[op] = stopping(wave.Running); wave.ReleaseOf(op) != 0 {
+			t[op] = simple(noteRelease)
+		}
 	}
 	return t
 }

@@ -1,68 +1,133 @@
 package interp
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/alu"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
+	"github.com/pumice-gpu/pumice/internal/agent"
+	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// A batch joins the accesses of one instruction's lanes to another process's memory, where each would be a
-// system call. Nothing stays in it after the instruction, so no program can tell.
-type batch struct {
-	open  bool
-	start uint64
-	held  []byte // the page that was read last, or stores that are yet to be made
+// copies are the last few windows on foreign memory.
+type copies struct {
+	recent [4]mem.Window
+	oldest uint
 }
 
-func (c *mappingCache) beginBatch() { c.batch.open, c.batch.held = true, c.batch.held[:0] }
-
-// endBatch follows the last lane, or the one that faulted.
-func (c *mappingCache) endBatch(access mem.Access, fault *hw.Fault) *hw.Fault {
-	c.batch.open = false
-	if access == mem.Write && len(c.batch.held) > 0 {
-		if earlier := c.flushBatch(); earlier != nil {
-			return earlier
+// copyAround gives an empty window unless the mapping is foreign, and its cache has the address.
+func (c *mappingCache) copyAround(m *mem.Mapping, addr hw.Addr, access mem.Access) *mem.Window {
+	known := &c.copies[access/mem.Write]
+	for i := range known.recent {
+		if w := &known.recent[i]; w.Holds(addr, 1) {
+			return w
 		}
 	}
-	return fault
+	known.oldest++
+	w := &known.recent[known.oldest%uint(len(known.recent))]
+	*w = m.Window(addr, 1, access)
+	return w
 }
 
-func (c *mappingCache) flushBatch() *hw.Fault {
-	held := c.batch.held
-	c.batch.held = held[:0]
-	return c.space.Write(hw.Addr(c.batch.start), held)
+// storeToCopy is a short way to foreign memory, and reports whether it led there.
+func (c *mappingCache) storeToCopy(addr hw.Addr, p []byte) bool {
+	m := c.mapping(uint64(addr))
+	if m == nil || m.Data != nil {
+		return false
+	}
+	w := c.copyAround(m, addr, mem.Write)
+	if !w.Holds(addr, len(p)) {
+		return false
+	}
+	w.Store(addr, p)
+	return true
 }
 
-// transferBatched is for what is in no direct mapping.
-func (c *mappingCache) transferBatched(addr uint64, p []byte, access mem.Access) *hw.Fault {
-	b, page := &c.batch, addr&^(hw.PageSize-1)
-	m := c.mapping(addr)
-	whole := m != nil && m.IsForeign() && m.Access&access == access && m.Contains(hw.Addr(page), hw.PageSize) &&
-		addr-page+uint64(len(p)) <= hw.PageSize
-	if access == mem.Write {
-		if !whole || addr != b.start+uint64(len(b.held)) {
-			if fault := c.flushBatch(); fault != nil {
-				return fault
-			}
-			b.start = addr
-		}
-		if !whole {
-			return c.space.Write(hw.Addr(addr), p)
-		}
-		b.held = append(b.held, p...)
-		return nil
+// returnTo notes the registers of an instruction's result, if it has one.
+func (a *atomicLane) returnTo(w *wave.Wave, dst *isa.Operand, lane int) {
+	var words []uint32
+	stride := 1
+	switch {
+	case dst.Kind == isa.SGPR:
+		words = w.SGPR[dst.Reg:]
+	case isVector(dst):
+		words, stride = registers(w, dst)[lane:], w.Env.Lanes
+	default:
+		return
 	}
-	if whole && (len(b.held) == 0 || b.start != page) {
-		if cap(b.held) < hw.PageSize {
-			b.held = make([]byte, hw.PageSize)
-		}
-		b.start, b.held = page, b.held[:hw.PageSize]
-		if c.space.Read(hw.Addr(page), b.held) != nil {
-			b.held, whole = b.held[:0], false
-		}
+	if a.low = &words[0]; a.op.Bytes == 8 && stride < len(words) {
+		a.high = &words[stride]
 	}
-	if !whole {
-		return c.space.Read(hw.Addr(addr), p)
+}
+
+// The operations that these lack are agent.Expect.
+var (
+	unsignedOps = [256]agent.Op{
+		isa.AtomicCompareSwap: agent.CompareSwap, isa.AtomicSwap: agent.Swap, isa.AtomicAdd: agent.Add, isa.AtomicSub: agent.Add,
+		isa.AtomicAnd: agent.And, isa.AtomicOr: agent.Or, isa.AtomicXor: agent.Xor,
+		isa.AtomicMin: agent.Min, isa.AtomicMax: agent.Max, isa.AtomicInc: agent.Increment, isa.AtomicDec: agent.Decrement,
 	}
-	copy(p, b.held[addr-page:])
-	return nil
+	signedOps = [256]agent.Op{isa.AtomicMin: agent.SignedMin, isa.AtomicMax: agent.SignedMax}
+)
+
+// A postedLane is an atomicLane that outlives its instruction.
+type postedLane atomicLane
+
+func (a *postedLane) mask() uint64 { return ^uint64(0) >> (64 - 8*a.op.Bytes) }
+
+func (a *postedLane) Apply(old uint64) uint64 { return (*atomicLane)(a).apply(old) & a.mask() }
+
+func (a *postedLane) Done(old uint64) {
+	if a.low != nil {
+		*a.low = uint32(old)
+	}
+	if a.high != nil {
+		*a.high = uint32(old >> 32)
+	}
+}
+
+// asUpdate puts an operation in the terms of a program's agent.
+func (c *mappingCache) asUpdate(lane *atomicLane) mem.Update {
+	if len(c.posted) == 0 {
+		c.posted = make([]postedLane, alu.MaxLanes)
+	}
+	a := &c.posted[0]
+	*a, c.posted = postedLane(*lane), c.posted[1:]
+	u := mem.Update{Update: agent.Update{Op: unsignedOps[a.op.Op], Bytes: uint32(a.op.Bytes), Data: a.data, Second: a.second}, Operation: a}
+	switch kind := a.op.Type; {
+	case (kind == isa.F32 || kind == isa.F64) && a.op.Op == isa.AtomicAdd:
+		u.Op = agent.AddFloat
+	case kind == isa.F32, kind == isa.F64, kind == isa.PackedF16, kind == isa.PackedBF16:
+		u.Op = agent.Expect
+	case a.op.Op == isa.AtomicSub:
+		u.Data = -a.data & a.mask()
+	case kind == isa.I32, kind == isa.I64:
+		u.Op = cmp.Or(signedOps[a.op.Op], u.Op)
+	}
+	return u
+}
+
+func noteRelease(w *wave.Wave, in *isa.Inst) {
+	if w.Env.Space.Cache() != nil {
+		w.Released |= wave.ReleaseOf(in.Op)
+	}
+}
+
+// storesFlag reports whether the host must see a store after the wave's earlier ones, given the addresses of its lanes.
+func (t *transfer) storesFlag(addr *[alu.MaxLanes]uint64, size int) bool {
+	w, lanes := t.w, t.w.Exec()
+	if w.Env.Space.Cache() == nil || lanes&^(t.shared|t.private) == 0 {
+		return false
+	}
+	lowest, highest := uint64(math.MaxUint64), uint64(0)
+	each(lanes&^(t.shared|t.private), func(lane int) { lowest, highest = min(lowest, addr[lane]), max(highest, addr[lane]) })
+	if m := t.ports.mapping(lowest); m == nil || !m.System {
+		return false
+	}
+	released := w.Released != 0
+	w.Released &^= wave.NextStore
+	return released || highest-lowest <= uint64(wave.FlagBytes-size)
 }

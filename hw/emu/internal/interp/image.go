@@ -468,8 +468,9 @@ func (u *imageUnit) updateTexels() *hw.Fault {
 	clear(u.data[:2*count])
 	for lanes := t.inside; lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes)
-		x, y := laneWord(data, count, lane, size), laneWord(second, count, lane, size)
-		old, fault := u.ports.update(t.addr[lane], u.bytes[:size], func(old uint64) uint64 { return update.Apply(old, x, y) })
+		a := atomicLane{op: update, data: laneWord(data, count, lane, size), second: laneWord(second, count, lane, size)}
+		a.returnTo(w, &u.in.Dst, lane)
+		old, fault := u.ports.update(t.addr[lane], u.bytes[:size], &a)
 		if fault != nil {
 			return fault
 		}

@@ -217,11 +217,6 @@ func (t *transfer) checkFlatLDS(addr uint64, size int) *hw.Fault {
 
 // read fills rows of dst with size bytes from the address of each of the lanes.
 func (t *transfer) read(dst []uint32, size int, lanes uint64) *hw.Fault {
-	t.ports.beginBatch()
-	return t.ports.endBatch(mem.Read, t.readLanes(dst, size, lanes))
-}
-
-func (t *transfer) readLanes(dst []uint32, size int, lanes uint64) *hw.Fault {
 	count := t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Read)
 	if size == 4 && near.gather(dst[:count], addr, lanes) || size > 4 && near.gatherWide(dst, count, addr, size, lanes) {
@@ -252,13 +247,14 @@ func (t *transfer) readLanes(dst []uint32, size int, lanes uint64) *hw.Fault {
 
 // write is the reverse of read, for the active lanes.
 func (t *transfer) write(src []uint32, size int) *hw.Fault {
-	t.ports.beginBatch()
-	return t.ports.endBatch(mem.Write, t.writeLanes(src, size))
-}
-
-func (t *transfer) writeLanes(src []uint32, size int) *hw.Fault {
 	lanes, count := t.w.Exec(), t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Write)
+	if t.ports.storesFlag = t.storesFlag(addr, size); t.ports.storesFlag {
+		defer func() { t.ports.storesFlag = false }()
+		if near.data != nil {
+			t.w.Env.Space.Cache().Publish()
+		}
+	}
 	if size == 4 {
 		lanes = near.scatter(src, addr, lanes)
 	}

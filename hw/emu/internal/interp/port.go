@@ -19,7 +19,9 @@ type mappingCache struct {
 	generation uint64
 	recent     [8]*mem.Mapping
 	oldest     uint
-	batch      batch
+	copies     [2]copies    // of foreign memory, to read and to write
+	storesFlag bool         // the instruction in progress may
+	posted     []postedLane // room for some more
 }
 
 func (c *mappingCache) validate(space *mem.Space) {
@@ -116,11 +118,15 @@ func (c *mappingCache) mapping(addr uint64) *mem.Mapping {
 	return found
 }
 
-// window returns the direct mapping around addr if it allows the access, or else an empty window.
+// window returns memory around addr that allows the access in place, or else an empty window.
 func (c *mappingCache) window(addr uint64, access mem.Access) window {
 	found := c.mapping(addr)
 	if found == nil || found.Access&access != access {
 		return window{}
+	}
+	if found.Data == nil && access == mem.Read {
+		w := c.copyAround(found, hw.Addr(addr), access)
+		return window{uint64(w.Start), w.Data}
 	}
 	return window{uint64(found.Start), found.Data}
 }
@@ -135,17 +141,17 @@ func move(memory, p []byte, access mem.Access) {
 }
 
 func (c *mappingCache) transfer(addr uint64, p []byte, access mem.Access) *hw.Fault {
-	switch memory := c.window(addr, access).span(addr, len(p)); {
-	case memory != nil:
+	if memory := c.window(addr, access).span(addr, len(p)); memory != nil {
 		move(memory, p, access)
 		return nil
-	case c.batch.open:
-		return c.transferBatched(addr, p, access)
-	case access == mem.Write:
-		return c.space.Write(hw.Addr(addr), p)
-	default:
-		return c.space.Read(hw.Addr(addr), p)
 	}
+	if c.storesFlag {
+		return c.space.StoreFlag(hw.Addr(addr), p)
+	}
+	if access == mem.Write && c.storeToCopy(hw.Addr(addr), p) {
+		return nil
+	}
+	return c.space.Cached(hw.Addr(addr), p, access)
 }
 
 func loadWord(p []byte) uint64 {
@@ -167,15 +173,28 @@ func misalignedAtomic(addr uint64, size int) *hw.Fault {
 	return memoryFault(hw.Addr(addr), "atomic on an address that is not a multiple of %d", size)
 }
 
-// update replaces 4 or 8 bytes of global memory. In a direct mapping that is atomic for the host too.
-func (c *mappingCache) update(addr uint64, room []byte, f func(old uint64) uint64) (old uint64, fault *hw.Fault) {
-	size := len(room)
+// An atomicLane is one lane's part in an atomic instruction.
+type atomicLane struct {
+	op           alu.Atomic
+	data, second uint64
+	// The registers that get the old value, if any. Foreign memory gives it only as the commit phase ends.
+	low, high *uint32
+}
+
+func (a *atomicLane) apply(old uint64) uint64 { return a.op.Apply(old, a.data, a.second) }
+
+// update replaces 4 or 8 bytes of global memory, atomically for the host too.
+func (c *mappingCache) update(addr uint64, room []byte, a *atomicLane) (old uint64, fault *hw.Fault) {
+	size, f := len(room), a.apply
 	if addr%uint64(size) != 0 {
 		return 0, misalignedAtomic(addr, size)
 	}
 	memory := c.window(addr, mem.Read|mem.Write).span(addr, size)
 	at := unsafe.Pointer(unsafe.SliceData(memory))
 	if memory == nil || uintptr(at)%uintptr(size) != 0 {
+		if m := c.mapping(addr); m != nil && m.Access&mem.Write != 0 && m.Foreign() != nil {
+			return 0, m.Post(hw.Addr(addr), c.asUpdate(a))
+		}
 		if _, fault = c.space.Resolve(hw.Addr(addr), mem.Read|mem.Write); fault == nil {
 			fault = c.transfer(addr, room, mem.Read)
 		}

@@ -74,8 +74,9 @@ func (it *Interpreter) scalarAtomic(w *wave.Wave, in *isa.Inst) wave.Stop {
 		return wave.Running
 	}
 	p := it.scalarData(w, &in.Src[isa.SrcData])
-	data, second := loadWord(p[:size]), loadWord(p[len(p)-size:])
-	old, fault := it.mappings.update(addr, p[:size], func(old uint64) uint64 { return update.Apply(old, data, second) })
+	a := atomicLane{op: update, data: loadWord(p[:size]), second: loadWord(p[len(p)-size:])}
+	a.returnTo(w, &in.Dst, 0)
+	old, fault := it.mappings.update(addr, p[:size], &a)
 	if fault == nil {
 		setScalar(w, &in.Dst, old)
 	}

@@ -10,13 +10,18 @@ import "encoding/binary"
 //go:noinline
 func move16(dst, src *[16]byte) { *dst = *src }
 
+// move8 is one load and one store, also where the race detector would keep bytes apart.
+//
+//go:noinline
+func move8(dst, src *[8]byte) { *dst = *src }
+
 // copyUntorn is like copy, which moves 12 or 16 bytes as two eights.
 func copyUntorn(dst, src []byte) {
 	for ; len(dst) >= 16 && len(src) >= 16; dst, src = dst[16:], src[16:] {
 		move16((*[16]byte)(dst), (*[16]byte)(src))
 	}
 	if len(dst) >= 8 && len(src) >= 8 {
-		binary.LittleEndian.PutUint64(dst, binary.LittleEndian.Uint64(src))
+		move8((*[8]byte)(dst), (*[8]byte)(src))
 		dst, src = dst[8:], src[8:]
 	}
 	copy(dst, src)

@@ -62,6 +62,7 @@ func (t *transfer) moveBuffer() {
 	})
 	t.prefetch(survey)
 	t.move(survey, t.data, t.element, 0)
+	t.mark(survey)
 	t.out.Bind(moved)
 	t.surveys = surveyCache{} // which were made depends on the path taken
 }

@@ -75,10 +75,11 @@ type entryKey struct {
 	layout wave.Layout
 	hooks  wave.Hooks
 	stack  bool
+	marks  bool
 }
 
 func keyOf(env *wave.Env, at point) entryKey {
-	return entryKey{at, env.Layout, env.Hooks, hasStack(env)}
+	return entryKey{at, env.Layout, env.Hooks, hasStack(env), marksStores(env)}
 }
 
 // An entry is where a wave can join native code.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wavetest"
 	"github.com/pumice-gpu/pumice/internal/isa"
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
@@ -233,6 +234,10 @@ func (b *bench) difference(p program) string {
 	}
 	want.copyOf(b.t, start, code)
 	got.copyOf(b.t, start, code)
+	if p.state/2%4 == 0 { // the program's own memory must act like any other
+		wavetest.MakeForeign(got.Env.Space, got.Env.Space.Find(dataAddr))
+		defer got.Env.Space.Cache().Close()
+	}
 	reference := interp.New()
 	finished := want.run(reference, reference.Step)
 	got.run(&starter{b.thread, p.isNew}, b.thread.Commit)

@@ -14,12 +14,14 @@ type frame struct {
 	ir.WorkArea
 	rows      [numTempRows * 64]uint32
 	laneIndex [64]uint32
-	laneBytes [64]uint32 // four times that
+	laneBytes [64]uint32     // four times that
+	ones      [4 * 64]uint32 // rows to store as marks
 	leads     [wave.MaxRows]lead
 	masks     [numMaskWords]uint64 // copies of the lane masks that a loop reads
 	doubt     uint64               // lanes that need the interpreter
 	words     [3]uint64            // for atomics
 	missed    hw.Addr              // the address behind a missExit
+	extent    uint64               // and how many bytes from there it needs
 
 	ldsAperture, scratchAperture hw.Addr
 	scratchBytes                 uint64
@@ -67,6 +69,9 @@ type window struct {
 	end   hw.Addr
 	size  uint64
 	bias  uintptr // from a guest address to the host's
+	marks uintptr // from a byte that is stored to its mark, or zero if it needs none; see mem.Window
+	// watched is not zero for memory in which a store may be a flag for the host.
+	watched uintptr
 }
 
 // The offsets that are built into code.
@@ -79,6 +84,7 @@ const (
 	budgetOffset      = int32(unsafe.Offsetof(wave.Wave{}.Budget))
 	schedModeOffset   = int32(unsafe.Offsetof(wave.Wave{}.SchedMode))
 	defersOffset      = int32(unsafe.Offsetof(wave.Wave{}.Defers))
+	releasedOffset    = int32(unsafe.Offsetof(wave.Wave{}.Released))
 	loadedOffset      = int32(unsafe.Offsetof(wave.Wave{}.Loaded))
 	scratchBaseOffset = int32(unsafe.Offsetof(wave.Wave{}.ScratchBase))
 	waveIndexOffset   = int32(unsafe.Offsetof(wave.Wave{}.Place) + unsafe.Offsetof(wave.Place{}.Index))
@@ -92,6 +98,8 @@ const (
 	doubtOffset           = int32(unsafe.Offsetof(frame{}.doubt))
 	wordsOffset           = int32(unsafe.Offsetof(frame{}.words))
 	missedOffset          = int32(unsafe.Offsetof(frame{}.missed))
+	extentOffset          = int32(unsafe.Offsetof(frame{}.extent))
+	onesOffset            = int32(unsafe.Offsetof(frame{}.ones))
 	ldsApertureOffset     = int32(unsafe.Offsetof(frame{}.ldsAperture))
 	scratchApertureOffset = int32(unsafe.Offsetof(frame{}.scratchAperture))
 	scratchBytesOffset    = int32(unsafe.Offsetof(frame{}.scratchBytes))
@@ -118,7 +126,7 @@ func (f *fields) sgprField(r isa.Reg, dwords uint8) *ir.Expr {
 	return *field
 }
 
-type windowFields struct{ start, end, size, bias *ir.Expr }
+type windowFields struct{ start, end, size, bias, marks, watched *ir.Expr }
 
 func (f *fields) windowAt(index uint16) *windowFields {
 	known := &f.windows[index]
@@ -129,6 +137,7 @@ func (f *fields) windowAt(index uint16) *windowFields {
 		}
 		known.start, known.end = field(unsafe.Offsetof(w.start)), field(unsafe.Offsetof(w.end))
 		known.size, known.bias = field(unsafe.Offsetof(w.size)), field(unsafe.Offsetof(w.bias))
+		known.marks, known.watched = field(unsafe.Offsetof(w.marks)), field(unsafe.Offsetof(w.watched))
 	}
 	return known
 }

@@ -16,6 +16,7 @@ type lowerer struct {
 	layout *wave.Layout
 	hooks  wave.Hooks
 	stack  bool // flat addresses may lead to scratch memory
+	marks  bool // stores may need marks
 	unit   *unit
 
 	cold    []coldPath // rare paths, which go after the blocks
@@ -53,7 +54,7 @@ type resume struct {
 // lowerUnit also gives the label of the lockstep code, if the flow has any.
 func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 	l.layout, l.hooks, l.unit = &f.env.Layout, f.env.Hooks, u
-	l.stack = hasStack(f.env)
+	l.stack, l.marks = hasStack(f.env), marksStores(f.env)
 	l.cold, l.resumes, u.exits, l.decoded = l.cold[:0], l.resumes[:0], l.exits[:0], nil
 	l.out.Reset(ir.WaveShape{Lanes: l.layout.Lanes, ExecOffset: sgprAt(isa.EXEC)})
 	for _, b := range f.blocks {
@@ -132,7 +133,7 @@ func (l *lowerer) lowerBody(b *block) {
 		loaded = l.noteLoad(loaded)
 		switch l.in.route {
 		case idleRoute:
-			if l.in.Op == isa.SBarrierSignal {
+			if l.noteRelease(); l.in.Op == isa.SBarrierSignal {
 				signals := ir.Wave.Field(signalsOffset, 4)
 				l.out.Assign(signals.Set(signals.Add(ir.Int(1))))
 			}

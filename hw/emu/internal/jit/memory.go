@@ -50,6 +50,7 @@ type access struct {
 	lowest, extent *ir.Expr
 	anchor         *ir.Expr // the address that Host is to stand for; nil for lowest
 	writes         bool
+	isPrivate      bool     // it is to scratch memory
 	done           ir.Label // where the code resumes if the interpreter takes the instruction
 
 	// elsewhere may deal with an address, in TempA, that is outside the window.
@@ -72,11 +73,17 @@ func (l *lowerer) translate(a access) (window uint16) {
 			a.elsewhere()
 		}
 		l.out.Assign(ir.Frame.Field(missedOffset, 8).Set(lowest))
+		if l.marks {
+			l.out.Assign(ir.Frame.Field(extentOffset, 8).Set(a.extent))
+		}
 	}, code)
 	w := l.windowAt(window)
 	l.out.Bind(retry)
 	l.out.Assign(lowest.Set(a.lowest))
 	l.checkBetween(lowest, a.extent, w.start, w.end, miss)
+	if !a.isPrivate {
+		l.leaveFlags(window, &a)
+	}
 	if a.anchor == nil {
 		a.anchor = lowest
 	}
@@ -234,6 +241,7 @@ func (t *transfer) moveGlobal() {
 	survey := t.locateGlobal(true)
 	t.prefetch(survey)
 	t.move(survey, t.data, t.element, 0)
+	t.mark(survey)
 }
 
 // locateGlobal points Host at the anchor of the instruction's addresses, which for a flat one may be in LDS.
@@ -256,6 +264,7 @@ func (t *transfer) locateGlobal(orLDS bool) int {
 			t.out.JumpIf(lowest.Sub(aperture).Shr(ir.Int(32)), notLDS)
 			t.checkRange(a.lowest.Sub(aperture), a.extent, ldsSize(), notLDS)
 			t.out.Assign(ir.Host.Expr().Set(anchor.Sub(aperture).Add(ldsData())))
+			t.closeWindow()
 			t.out.Jump(ready)
 			t.out.Bind(notLDS)
 		}

@@ -77,10 +77,13 @@ func (t *transfer) moveInterleaved(m interleaved) {
 	dwords := max(int32(t.mem.Bytes/4), 1)
 	extent := span.Add(ir.Int((dwords-1)*rowBytes + int32(part.Bytes)))
 	t.checkRange(first.Add(lowest), extent, m.size, m.outside)
-	t.translate(access{
+	window := t.translate(access{
 		lowest: m.base.Add(first).Add(lowest), extent: extent, anchor: m.base.Add(first).Add(anchor),
-		writes: t.in.Op == isa.Store, done: t.done,
+		writes: t.in.Op == isa.Store, isPrivate: true, done: t.done,
 	})
+	if t.marks && t.in.Op == isa.Store {
+		t.out.JumpIf(t.windowAt(window).marks, m.outside) // no runtime puts scratch in foreign memory
+	}
 	for i := range dwords {
 		t.move(survey, ir.Row{Base: t.data.Base, Offset: t.data.Offset + i*rowBytes}, part, i*rowBytes)
 	}

@@ -1,13 +1,12 @@
 package jit
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/amd64"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -23,6 +22,7 @@ type Thread struct {
 	compiler    *Compiler
 	interp      *interp.Interpreter
 	interpreted uint64
+	committing  bool
 
 	frame  *frame // made on first use
 	filled []uint16
@@ -76,7 +76,9 @@ func (t *Thread) CopyRows(dst, src []uint32) {
 // Commit executes the ordered operation that a wave stopped at.
 func (t *Thread) Commit(w *wave.Wave) wave.Stop {
 	if address := t.codeFor(w, true); address != 0 {
+		t.committing = true
 		stop := t.serve(w, t.call(w, address))
+		t.committing = false
 		t.frame.runs.report(w)
 		return stop
 	}
@@ -178,7 +180,7 @@ func (t *Thread) serve(w *wave.Wave, code uint64) wave.Stop {
 			w.Observer.Runs(w, x.pc, x.end)
 		case x.kind == sumsExit:
 			reportRun(w, x)
-		case x.kind == missExit && t.fill(w, x.window):
+		case x.kind == missExit && t.fill(w, x):
 			resume = x.retry
 		default:
 			if stop := t.assist(w, x); stop != wave.Running {
@@ -267,6 +269,9 @@ func (t *Thread) bind(env *wave.Env) {
 		for lane := range t.frame.laneIndex {
 			t.frame.laneIndex[lane], t.frame.laneBytes[lane] = uint32(lane), uint32(4*lane)
 		}
+		for i := range t.frame.ones {
+			t.frame.ones[i] = math.MaxUint32
+		}
 	}
 	sameSpace := t.env != nil && t.env.Space == env.Space && t.env.Hooks == env.Hooks
 	// What one dispatch's observer has allowed says nothing of another's.
@@ -284,31 +289,4 @@ func (t *Thread) bind(env *wave.Env) {
 	t.frame.ldsAperture, t.frame.scratchAperture = env.LDSAperture, env.ScratchAperture
 	t.frame.scratchBytes, t.birth.pc = uint64(env.ScratchBytes), noPC
 	clear(t.frame.resumes[:])
-}
-
-func (w *window) holds(addr hw.Addr) bool { return uint64(addr-w.start) < w.size }
-
-// fill points a window at the mapping of the address that missed it. It reports whether that might help.
-func (t *Thread) fill(by *wave.Wave, index uint16) bool {
-	w, access := &t.frame.windows[index], [...]mem.Access{mem.Read, mem.Write}[index%2]
-	if w.holds(t.frame.missed) {
-		return false
-	}
-	m := t.env.Space.Find(t.frame.missed)
-	if m == nil || m.Access&access == 0 || uint64(len(m.Data)) < m.Size || m.Start >= ir.Unbounded {
-		return false
-	}
-	start, end := m.Start, m.Start+hw.Addr(m.Size)
-	if t.env.Hooks&wave.HookBounds != 0 {
-		allowed, size := by.Observer.Allowed(t.frame.missed, access == mem.Write)
-		if uint64(t.frame.missed-allowed) >= size {
-			return false
-		}
-		start, end = max(start, allowed), min(end, allowed+hw.Addr(size))
-	}
-	if w.size == 0 {
-		t.filled = append(t.filled, index)
-	}
-	*w = window{start: start, end: end, size: uint64(end - start), bias: uintptr(unsafe.Pointer(&m.Data[0])) - uintptr(m.Start)}
-	return true
 }

@@ -80,8 +80,9 @@ func (w *world) run(e engine, commit func(*wave.Wave) wave.Stop) (finished bool)
 			w.Defers = wave.Anywhere
 		}
 		stop = e.Run(&w.Wave)
-		if stop == wave.Ordered {
+		if w.Env.Space.Cache().Flush(); stop == wave.Ordered {
 			stop = commit(&w.Wave)
+			w.Env.Space.Cache().Flush()
 		}
 		w.stops = append(w.stops, fmt.Sprintf("stop %d at %v with budget %d", stop, w.PC, w.Budget))
 		switch {

@@ -30,15 +30,20 @@ func (s *Space) Resolve(addr hw.Addr, access Access) (*Mapping, *hw.Fault) {
 }
 
 // Read copies from GPU memory, across mappings if need be.
-func (s *Space) Read(addr hw.Addr, p []byte) *hw.Fault { return s.transfer(addr, p, Read) }
+func (s *Space) Read(addr hw.Addr, p []byte) *hw.Fault { return s.transfer(addr, p, Read, false) }
 
 // Write copies to GPU memory. What lies before a faulting address is written.
-func (s *Space) Write(addr hw.Addr, p []byte) *hw.Fault { return s.transfer(addr, p, Write) }
+func (s *Space) Write(addr hw.Addr, p []byte) *hw.Fault { return s.transfer(addr, p, Write, false) }
 
 // Fetch is Read for instructions.
-func (s *Space) Fetch(addr hw.Addr, p []byte) *hw.Fault { return s.transfer(addr, p, Execute) }
+func (s *Space) Fetch(addr hw.Addr, p []byte) *hw.Fault { return s.transfer(addr, p, Execute, false) }
 
-func (s *Space) transfer(addr hw.Addr, p []byte, access Access) *hw.Fault {
+// Cached is Read or Write as a wave does it: foreign memory is reached through its [Cache].
+func (s *Space) Cached(addr hw.Addr, p []byte, access Access) *hw.Fault {
+	return s.transfer(addr, p, access, true)
+}
+
+func (s *Space) transfer(addr hw.Addr, p []byte, access Access, cached bool) *hw.Fault {
 	for len(p) > 0 {
 		m, f := s.Resolve(addr, access)
 		if f != nil {
@@ -52,13 +57,15 @@ func (s *Space) transfer(addr hw.Addr, p []byte, access Access) *hw.Fault {
 			copy(m.Data[offset:], part)
 		case m.Data != nil:
 			copy(part, m.Data[offset:])
+		case cached && m.Foreign() != nil:
+			err = m.Foreign().transfer(m, addr, part, access)
 		case access == Write:
 			_, err = m.Remote.WriteAt(part, int64(offset))
 		default:
 			_, err = m.Remote.ReadAt(part, int64(offset))
 		}
 		if err != nil {
-			return fault(addr, "%v of host memory that is gone: %v", access, err)
+			return hostFault(addr, access, err)
 		}
 		addr, p = addr+hw.Addr(len(part)), p[len(part):]
 	}

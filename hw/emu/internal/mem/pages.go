@@ -25,15 +25,21 @@ const (
 
 // Anonymous gives zeroed pages outside Go's heap, which cost nothing until they are touched.
 func Anonymous(size uint64, density Density) (Pages, error) {
+	pages, err := AnonymousNear(0, size)
+	if err == nil && density == Dense {
+		preferHugePages(pages.Data)
+	}
+	return pages, err
+}
+
+// AnonymousNear is Anonymous at an address of this process, or anywhere if that is taken.
+func AnonymousNear(addr hw.Addr, size uint64) (Pages, error) {
 	if size > math.MaxInt {
 		return Pages{}, fmt.Errorf("%w: the host cannot address %d bytes", hw.ErrOutOfMemory, size)
 	}
-	pages, err := anonymous(int(size))
+	pages, err := anonymous(uintptr(addr), int(size))
 	if err != nil {
 		return Pages{}, fmt.Errorf("%w: the host refused %d bytes: %w", hw.ErrOutOfMemory, size, err)
-	}
-	if density == Dense {
-		preferHugePages(pages.Data)
 	}
 	return pages, nil
 }

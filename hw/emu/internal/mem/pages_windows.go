@@ -7,8 +7,11 @@ import (
 )
 
 // Untouched pages use no memory, but Windows counts them against its commit limit.
-func anonymous(size int) (Pages, error) {
-	addr, err := windows.VirtualAlloc(0, uintptr(size), windows.MEM_RESERVE|windows.MEM_COMMIT, windows.PAGE_READWRITE)
+func anonymous(near uintptr, size int) (Pages, error) {
+	addr, err := windows.VirtualAlloc(near, uintptr(size), windows.MEM_RESERVE|windows.MEM_COMMIT, windows.PAGE_READWRITE)
+	if err != nil && near != 0 {
+		return anonymous(0, size)
+	}
 	if err != nil {
 		return Pages{}, err
 	}

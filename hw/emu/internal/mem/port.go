@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/agent"
 )
 
 // A Port is how a packet processor reaches a space. It keeps its first fault, after which loads give zero
@@ -119,10 +120,23 @@ func (p *Port) Store64(addr hw.Addr, value uint64) {
 func (p *Port) Add64(addr hw.Addr, delta int64) {
 	if w := word[uint64](p, addr, Read|Write); w != nil {
 		atomic.AddUint64(w, uint64(delta))
-	} else {
+		return
+	}
+	m := p.find(addr)
+	if p.Fault != nil || m == nil || m.Foreign() == nil || m.Access&Write == 0 || addr%8 != 0 {
 		p.Store64(addr, p.Load64(addr)+uint64(delta))
+		return
+	}
+	p.Fault = m.Post(addr, Update{agent.Update{Op: agent.Add, Bytes: 8, Data: uint64(delta)}, addition(delta)})
+	if p.Fault == nil {
+		p.Fault = m.Foreign().Cache.Sync()
 	}
 }
+
+type addition uint64
+
+func (a addition) Apply(old uint64) uint64 { return old + uint64(a) }
+func (addition) Done(uint64)               {}
 
 // Copy moves bytes within the space, across mappings if need be.
 func (p *Port) Copy(dst, src hw.Addr, size uint64) {

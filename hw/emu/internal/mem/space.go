@@ -3,6 +3,8 @@ package mem
 
 import (
 	"fmt"
+	"iter"
+	"sync"
 
 	"github.com/google/btree"
 
@@ -25,12 +27,6 @@ type Remote interface {
 	WriteAt(p []byte, offset int64) (int, error)
 }
 
-// Foreign is remote memory whose every access costs a system call, and that may be read further than is needed.
-type Foreign interface {
-	Remote
-	Foreign()
-}
-
 // A Mapping puts memory at a range of GPU addresses. It does not change while it is mapped.
 type Mapping struct {
 	Start  hw.Addr
@@ -38,13 +34,12 @@ type Mapping struct {
 	Access Access
 	Data   []byte // the Size bytes of a direct mapping
 	Remote Remote // used where Data is nil
+	System bool   // it is system memory, which the host may be watching
+	Paged  bool   // a page fault has brought it
 }
 
-// IsForeign reports whether the mapping's memory is [Foreign].
-func (m *Mapping) IsForeign() bool {
-	_, is := m.Remote.(Foreign)
-	return is && m.Data == nil
-}
+// End is the address after the last.
+func (m *Mapping) End() hw.Addr { return m.Start + hw.Addr(m.Size) }
 
 // Contains reports whether all size bytes at addr lie in the mapping.
 func (m *Mapping) Contains(addr hw.Addr, size uint64) bool {
@@ -58,6 +53,11 @@ type Space struct {
 	byEnd          *btree.BTreeG[entry]
 	generation     uint64
 	codeGeneration uint64
+	cache          *Cache // nil if no mapping can be foreign
+
+	pager  Pager      // or nil
+	paging sync.Mutex // guards paged during a round
+	paged  *Space     // what the pager has given, or nil
 }
 
 type entry struct {
@@ -70,6 +70,12 @@ func NewSpace() *Space {
 	return &Space{byEnd: btree.NewG(16, func(a, b entry) bool { return a.last < b.last })}
 }
 
+// SetCache comes before the space gets mappings that are [Foreign] through a cache.
+func (s *Space) SetCache(c *Cache) { s.cache, c.spaces = c, append(c.spaces, s) }
+
+// Cache is nil for a space that has none.
+func (s *Space) Cache() *Cache { return s.cache }
+
 // Map adds a mapping, unless it is empty or overlaps another.
 func (s *Space) Map(m *Mapping) error {
 	last := m.Start + hw.Addr(m.Size-1)
@@ -80,6 +86,9 @@ func (s *Space) Map(m *Mapping) error {
 		return fmt.Errorf("%w: %d bytes at %v overlap the mapping at %v", hw.ErrInvalid, m.Size, m.Start, next.Start)
 	}
 	s.byEnd.ReplaceOrInsert(entry{last, m})
+	if s.paged != nil && s.paged.Overlaps(m.Start, m.End()) {
+		s.ForgetPaged()
+	}
 	return nil
 }
 
@@ -97,7 +106,25 @@ func (s *Space) Find(addr hw.Addr) *Mapping {
 	if m := s.From(addr); m != nil && m.Start <= addr {
 		return m
 	}
+	if s.pager != nil {
+		return s.page(addr)
+	}
 	return nil
+}
+
+// Within gives the mappings that overlap the addresses from start up to end, in order. The loop may unmap them.
+func (s *Space) Within(start, end hw.Addr) iter.Seq[*Mapping] {
+	return func(yield func(*Mapping) bool) {
+		for m := s.From(start); m != nil && m.Start < end && yield(m) && m.End() != 0; {
+			m = s.From(m.End())
+		}
+	}
+}
+
+// Overlaps reports whether any address from start up to end is mapped, other than by a page fault.
+func (s *Space) Overlaps(start, end hw.Addr) bool {
+	m := s.From(start)
+	return m != nil && m.Start < end
 }
 
 // From returns the first mapping that ends after addr, or nil.

@@ -78,7 +78,7 @@ func (r *Recorder) Tap(launch *driver.Tapped) func(error) {
 	}
 	recording := begin(launch, &copies{spares: &r.spares, reserve: launch.Reserve})
 	return func(outcome error) {
-		defer recording.copies.release()
+		defer recording.end()
 		_, faulted := errors.AsType[*hw.Fault](outcome)
 		if r.taken[path] || !chosen && !faulted && !launch.Suspect && !errors.Is(outcome, hw.ErrTimeLimit) {
 			return
@@ -97,9 +97,10 @@ func (r *Recorder) Tap(launch *driver.Tapped) func(error) {
 // A recording is a dispatch that is running.
 type recording struct {
 	*tracker
-	launch *driver.Tapped
-	inputs []capture.HostInput
-	latest map[waveID]int // in inputs
+	launch  *driver.Tapped
+	inputs  []capture.HostInput
+	latest  map[waveID]int // in inputs
+	journal *mem.Journal   // nil if no memory can be foreign
 }
 
 func descriptorOf(launch *driver.Tapped) hw.Addr {
@@ -109,6 +110,10 @@ func descriptorOf(launch *driver.Tapped) hw.Addr {
 func begin(launch *driver.Tapped, copies *copies) *recording {
 	r := &recording{tracker: newTracker(launch.Launch, launch.IsHostMemory), launch: launch, latest: map[waveID]int{}}
 	r.copies, r.hostAccess = copies, r.noteHostInput
+	if cache := r.space.Cache(); cache != nil {
+		cache.Flush()
+		r.journal = cache.OpenJournal()
+	}
 	// The command processor and the instruction fetch read these unobserved.
 	r.stable = []span{
 		{descriptorOf(launch), amdhsa.DescriptorSize}, {launch.Entry, 1},
@@ -119,6 +124,12 @@ func begin(launch *driver.Tapped, copies *copies) *recording {
 		r.use(s.start+hw.Addr(s.size-1), false)
 	}
 	return r
+}
+
+func (r *recording) end() {
+	if r.copies.release(); r.journal != nil {
+		r.space.Cache().CloseJournal(r.journal)
+	}
 }
 
 func (r *recording) save(path string, d *capture.Dispatch) error {
@@ -165,7 +176,7 @@ func (r *recording) finish(outcome error) *capture.Dispatch {
 		d.Failure, d.Unfinished = outcome.Error(), !faulted
 	}
 	for _, a := range r.sorted() {
-		d.Regions = append(d.Regions, r.region(a, a.Size <= wholeMapping || a.Contains(l.Entry, 1)))
+		d.Regions = append(d.Regions, r.region(a, a.Size <= wholeMapping && !a.Paged || a.Contains(l.Entry, 1)))
 		d.Allocations = append(d.Allocations, l.Allocations(a.Mapping)...)
 	}
 	if code := l.Process.CodeAt(l.Entry); code != nil {
@@ -189,6 +200,9 @@ func (r *recording) region(a *area, whole bool) capture.Region {
 			before = now
 		}
 		region.Inputs = append(region.Inputs, capture.Extent{Addr: chunk.start, Data: before})
+		if foreign := a.Foreign(); foreign != nil && len(now) == len(before) { // the program has gone on using its own memory
+			r.journal.Undo(foreign.Addr+uint64(chunk.start-a.Start), now, before)
+		}
 		if a.written.Test(i) {
 			region.Outputs = append(region.Outputs, capture.Extent{Addr: chunk.start, Data: now})
 		}

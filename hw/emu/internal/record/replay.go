@@ -209,6 +209,7 @@ func (r *replay) tap(l *driver.Tapped) func(error) {
 	l.LDSAperture, l.ScratchAperture = r.GPU.LDSAperture, r.GPU.ScratchAperture
 	l.NeverDefersStores = r.Revision == 0
 	r.tracker = newTracker(l.Launch, l.IsHostMemory)
+	r.tracker.byPage = r.isKeptByPage
 	r.tracker.hostAccess = r.giveHostInput
 	corrections := correctionsSince(r.Revision)
 	if len(corrections.since) > 0 {
@@ -253,6 +254,16 @@ func (r *replay) giveHostInput(who waveID, pc hw.Addr, touch interp.Touch) {
 	if q.given++; q.given >= input.Times {
 		q.inputs, q.given = q.inputs[1:], 0
 	}
+}
+
+// isKeptByPage reports whether a mapping's inputs have gaps within chunks.
+func (r *replay) isKeptByPage(m *mem.Mapping) bool {
+	region := r.RegionAt(m.Start)
+	return region != nil && slices.ContainsFunc(region.Inputs, func(e capture.Extent) bool {
+		start := uint64(e.Addr - region.Addr)
+		end := start + uint64(len(e.Data))
+		return start%chunkSize != 0 || end%chunkSize != 0 && end != region.Size
+	})
 }
 
 func (r *replay) checkCoverage() error {

@@ -18,7 +18,8 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// Memory is followed in chunks, which count from the start of their mapping.
+// Memory is followed in chunks, which count from the start of their mapping. What page faults have brought is followed in
+// pages, since the rest of it is the program's own business.
 const chunkSize = 64 << 10
 
 // readBlock is how many chunks of a large mapping a capture takes together, so that scattered reads soon know them all.
@@ -34,8 +35,8 @@ type tracker struct {
 	// stable ranges of the host's memory do not change while the dispatch runs.
 	stable []span
 	// hostAccess hears of each ordered read of system memory, in the commit phase.
-	hostAccess func(who waveID, pc hw.Addr, touch interp.Touch)
-	isHost     func(*mem.Mapping) bool
+	hostAccess     func(who waveID, pc hw.Addr, touch interp.Touch)
+	isHost, byPage func(*mem.Mapping) bool
 
 	mutex sync.Mutex
 	areas map[*mem.Mapping]*area
@@ -57,6 +58,7 @@ type waveID struct {
 type area struct {
 	*mem.Mapping
 	host          bool
+	chunkSize     uint64
 	chunks        uint
 	used          bitset.BitSet
 	read, written bitset.BitSet   // the chunks in which such accesses need no further note
@@ -65,6 +67,7 @@ type area struct {
 
 func newTracker(l *compute.Launch, isHost func(*mem.Mapping) bool) *tracker {
 	t := &tracker{space: l.Space, isHost: isHost, areas: map[*mem.Mapping]*area{}}
+	t.byPage = func(m *mem.Mapping) bool { return m.Paged }
 	if l.PrivateBytes > 0 {
 		t.scratch = l.Space.Find(l.Scratch.Base)
 	}
@@ -73,8 +76,8 @@ func newTracker(l *compute.Launch, isHost func(*mem.Mapping) bool) *tracker {
 }
 
 func (a *area) bounds(index uint) span {
-	offset := uint64(index) * chunkSize
-	return span{a.Start + hw.Addr(offset), min(chunkSize, a.Size-offset)}
+	offset := uint64(index) * a.chunkSize
+	return span{a.Start + hw.Addr(offset), min(a.chunkSize, a.Size-offset)}
 }
 
 // runAround is the range of neighbouring chunks of a set.
@@ -108,10 +111,12 @@ func (t *tracker) use(addr hw.Addr, write bool) span {
 	defer t.mutex.Unlock()
 	a := t.areas[m]
 	if a == nil {
-		a = &area{Mapping: m, host: t.isHost(m), chunks: uint((m.Size + chunkSize - 1) / chunkSize)}
-		t.areas[m] = a
+		if a = (&area{Mapping: m, host: t.isHost(m), chunkSize: chunkSize}); t.byPage(m) {
+			a.chunkSize = hw.PageSize
+		}
+		a.chunks, t.areas[m] = uint((m.Size+a.chunkSize-1)/a.chunkSize), a
 	}
-	index := uint((addr - m.Start) / chunkSize)
+	index := uint(uint64(addr-m.Start) / a.chunkSize)
 	a.used.Set(index)
 	if i := slices.IndexFunc(t.stable, func(s span) bool { return s.holds(addr) }); i >= 0 && !write {
 		return t.stable[i]
@@ -167,10 +172,10 @@ func (t *tracker) copyOf(s span) []byte {
 	return data
 }
 
-// read gives zeros for what the host has unmapped.
+// read gives what a wave would load in this commit phase, and zeros for what the host has unmapped.
 func (t *tracker) read(addr hw.Addr, size uint64) []byte {
 	data := make([]byte, size)
-	_ = t.space.Read(addr, data)
+	_ = t.space.Cached(addr, data, mem.Read)
 	return data
 }
 

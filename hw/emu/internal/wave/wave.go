@@ -45,6 +45,8 @@ type Wave struct {
 	// Loaded is what the wave has loaded from in this turn. The turn ends before a store to any of that which is also
 	// in Defers. Whoever starts a turn clears Loaded, and Defers too unless the last turn ended at a barrier.
 	Loaded, Defers Memories
+	// Released says which stores the host must see after the earlier ones. It is kept only in a space with a cache.
+	Released Release
 }
 
 // Memories is a set of the kinds of memory that waves share.

@@ -20,6 +20,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/procmem"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
@@ -117,7 +119,7 @@ func TestSharedMappingsAndProcess(t *testing.T) {
 		require.ErrorIs(t, err, unix.ENODEV)
 		return
 	}
-	var process *Process
+	var process *procmem.Process
 	run(t, child(t), func(call *Call) {
 		if call.Op != Mmap || call.Size != 123 {
 			call.Continue()
@@ -125,12 +127,12 @@ func TestSharedMappingsAndProcess(t *testing.T) {
 		}
 		assert.EqualValues(t, 4096, call.Offset)
 		process, _ = call.OpenProcess()
-		assert.ErrorIs(t, process.Read(8, []byte{0}), unix.EFAULT)
+		assert.ErrorIs(t, process.Write(8, []byte{0}), mem.ErrUnmapped)
 		call.Fail(unix.ENODEV)
 	})
 	defer process.Close()
 	assert.True(t, process.Ended())
-	assert.ErrorIs(t, process.Write(8, []byte{0}), unix.ESRCH)
+	assert.ErrorContains(t, process.Write(8, []byte{0}), "has ended")
 }
 
 func TestOrphansAreServed(t *testing.T) {

@@ -33,6 +33,9 @@ const (
 	Awaiting                  // the signal at Addr, by a handler
 	Target                    // asks for the name of the instruction set of the GPU with the index Addr, in Size bytes at Data
 	Unknown                   // to ROCr is that instruction set
+	Pinning                   // Size bytes at Addr
+	Unpinned                  // what was pinned at Addr
+	Managing                  // Size bytes at Addr are about to become managed memory, unless they are
 )
 
 // A Note is the argument of a [Request].

@@ -49,12 +49,14 @@ AT((LOCK + shift), AmdExtTable, hsa_amd_memory_lock_fn);
 AT((UNLOCK + shift), AmdExtTable, hsa_amd_memory_unlock_fn);
 AT((LOCK_TO_POOL + shift), AmdExtTable, hsa_amd_memory_lock_to_pool_fn);
 AT((VALUE_POINTER + shift), AmdExtTable, hsa_amd_signal_value_pointer_fn);
+AT((SET_ATTRIBUTES + shift), AmdExtTable, hsa_amd_svm_attributes_set_fn);
 AT(POOL_ALLOCATE, AmdExtTable, hsa_amd_memory_pool_allocate_fn);
 AT(POOL_FREE, AmdExtTable, hsa_amd_memory_pool_free_fn);
 AT(EACH_CODE, hsa_ven_amd_loader_1_01_pfn_t, hsa_ven_amd_loader_executable_iterate_loaded_code_objects);
 AT(CODE_INFO, hsa_ven_amd_loader_1_01_pfn_t, hsa_ven_amd_loader_loaded_code_object_get_info);
 #define IS(ours, theirs) static_assert(int(ours) == int(theirs), #theirs)
 AT(MAILBOX, amd_signal_t, event_mailbox_ptr);
+IS(ACCESSIBLE, HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE);
 IS(EQUAL, HSA_SIGNAL_CONDITION_EQ);
 IS(UNEQUAL, HSA_SIGNAL_CONDITION_NE);
 IS(LESS, HSA_SIGNAL_CONDITION_LT);

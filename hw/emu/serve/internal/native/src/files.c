@@ -9,7 +9,10 @@ IMPORTED void *fdopen(int fd, const char *mode);
 
 long ask_open(int at, const char *path, int flags) {
   long fd = ask((struct question){OPEN, at, (word)path, flags});
-  if (fd >= 0 && flags & O_RDWR) watch_exit(); // it is a device
+  if (fd >= 0 && flags & O_RDWR) { // it is a device
+    watch_exit();
+    start_agent();
+  }
   return fd;
 }
 
@@ -155,6 +158,14 @@ EXPORTED char *__realpath_chk(const char *path, char *into, word room) {
 
 typedef void *mapper(void *at, word size, int access, int flags, int fd, long offset);
 
+// HIP maps managed memory in this way. With a free page after it, an overrun cannot land in the next allocation unseen.
+static void *map_apart(word size, int access, int flags, mapper *native) {
+  const word page = 4096, whole = (size + page - 1) & -page;
+  char *mapped = native(0, whole + page, access, flags, -1, 0);
+  if (mapped != (void *)-1) SYSTEM_CALL(SYS_MUNMAP, mapped + whole, page);
+  return mapped;
+}
+
 // The server checks a mapping of its file, which Linux then makes. The filter sends it those at high offsets anyway.
 static void *map(void *at, word size, int access, int flags, int fd, long offset, mapper *native) {
   _Bool is_high = offset >= (long)HIGH_OFFSET;
@@ -162,6 +173,9 @@ static void *map(void *at, word size, int access, int flags, int fd, long offset
     long answer = ask((struct question){MMAP, fd, 0, flags, access, (word)at, size, offset});
     if (answer != NOT_OURS) return (void *)conclude(answer);
   }
+  if (!at && (long)size > 0 && access & PROT_WRITE && flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) && spaces_mappings())
+    return map_apart(size, access, flags, native);
+  if (flags & MAP_FIXED) tell_unmapping(at, size);
   void *mapped;
   do mapped = native(at, size, access, flags, fd, offset);
   while (is_high && mapped == (void *)-1 && errno == EINTR);

@@ -12,7 +12,7 @@
   X(__xstat) X(__xstat64) X(__lxstat) X(__lxstat64) X(__fxstat) X(__fxstat64) X(__fxstatat) X(__fxstatat64)                \
   X(access) X(eaccess) X(euidaccess) X(faccessat) X(getxattr) X(lgetxattr)                                               \
   X(readlink) X(readlinkat) X(__readlink_chk) X(__readlinkat_chk) X(realpath) X(__realpath_chk) X(canonicalize_file_name) \
-  X(mmap) X(mmap64) X(syscall)                                                                                           \
+  X(mmap) X(mmap64) X(munmap) X(mremap) X(syscall)                                                                       \
   X(opendir) X(fdopendir) X(closedir) X(readdir) X(readdir64) X(readdir_r) X(readdir64_r) X(rewinddir) X(seekdir)          \
   X(telldir) X(dirfd) X(getdents64) X(scandir) X(scandir64) X(glob) X(glob64)                                             \
   X(getenv) X(dlopen) X(_exit) X(_Exit) X(quick_exit)
@@ -47,6 +47,10 @@ long conclude(long answer);
 
 long ask_open(int at, const char *path, int flags);
 void watch_exit(void);
+
+void start_agent(void);
+void tell_unmapping(void *at, word size);
+_Bool spaces_mappings(void);
 
 _Bool equals(const char *a, const char *b);
 _Bool starts_with(const char *text, const char *start);

@@ -1,5 +1,5 @@
 // A library that ROCr loads as a tool. It tells the server what the driver cannot see: the sizes that a program
-// asks for, when it frees them, its code objects, and which signals it has seen complete.
+// asks for, when it frees or unpins them, its code objects, and which signals it has seen complete.
 // It also stops the program from spinning while it waits, on a core that the emulator needs. It needs no ROCm headers.
 #include "linux.h"
 
@@ -28,11 +28,13 @@ enum {
   POOL_FREE = 16,
   ASYNC_HANDLER = 9,
   WAIT_ANY = 11,
-  LOCK = 22,           // these five lie INSERTED further on in version 2 of the table
+  LOCK = 22,           // these six lie INSERTED further on in version 2 of the table
   UNLOCK = 23,
   AMD_SIGNAL_CREATE = 33,
   LOCK_TO_POOL = 42,
   VALUE_POINTER = 45,
+  SET_ATTRIBUTES = 46,
+  ACCESSIBLE = 0x200,  // an hsa_amd_svm_attribute_t
   INSERTED = 2,
   OLD_TABLE_SIZE = 50, // of version 1 as ROCm 5.2 has it
   LOADER_EXTENSION = 0x201,
@@ -43,7 +45,7 @@ enum {
   INFO_LOAD_BASE = 9,
 };
 
-enum { ALLOCATED = 1, FREED, LOADED, STARTED, WATCHING, SEEN, AWAITING, TARGET, UNKNOWN };
+enum { ALLOCATED = 1, FREED, LOADED, STARTED, WATCHING, SEEN, AWAITING, TARGET, UNKNOWN, PINNING, UNPINNED, MANAGING };
 
 static long tell(word kind, word addr, word size, word data) {
   word note[] = {kind, addr, size, data}, request = 0x40204bfe;
@@ -179,71 +181,37 @@ static long wait_acquire(word signal, int condition, long value, word timeout, i
   return seen(signal, wait(next_wait_acquire, signal, condition, value, timeout));
 }
 
-// HIP often pins two ranges that start on one page. Where a driver has no shared virtual memory, libhsakmt knows a range
-// by its start alone, and can then unpin neither. So each further size starts one byte later, and all are unpinned together.
-enum { MOST_PINS = 1024, PAGE = 4096 };
-static struct pin {
-  word host, size, shift, locks, unlocks;
-} pins[MOST_PINS];
-static word pin_count;
-static _Bool pins_are_busy;
-
+// ROCr tells the driver nothing when it unpins memory.
 static status (*next_lock)(word host, word size, word agents, int count, word *gpu);
 static status (*next_lock_to_pool)(word host, word size, word agents, int count, word pool, unsigned flags, word *gpu);
 static status (*next_unlock)(word host);
 
-static void take_pins(void) {
-  while (__atomic_test_and_set(&pins_are_busy, __ATOMIC_ACQUIRE)) {}
-}
-
-static void release_pins(void) { __atomic_clear(&pins_are_busy, __ATOMIC_RELEASE); }
-
-// find_pin gives an entry with no locks if the range is new, and null if it cannot be told from the others.
-static struct pin *find_pin(word host, word size) {
-  word others = 0;
-  for (struct pin *p = pins; p < pins + pin_count; p++) {
-    if (p->host == host && p->size == size) return p;
-    others += p->host == host;
-  }
-  if (host == 0 || pin_count == MOST_PINS || others >= size || host % PAGE + others >= PAGE) return 0;
-  pins[pin_count] = (struct pin){host, size, others};
-  return &pins[pin_count];
-}
-
-static status pin_range(word host, word size, word agents, int count, const word *pool, unsigned flags, word *gpu) {
-  take_pins();
-  struct pin *p = find_pin(host, size);
-  word shift = p ? p->shift : 0;
-  status result = pool ? next_lock_to_pool(host + shift, size - shift, agents, count, *pool, flags, gpu)
-                       : next_lock(host + shift, size - shift, agents, count, gpu);
-  if (result == 0 && p) {
-    *gpu -= shift;
-    pin_count += p->locks++ == 0;
-  }
-  release_pins();
+static status end_lock(word host, status result) {
+  if (result != 0) tell(UNPINNED, host, 0, 0);
   return result;
 }
 
-static status lock(word host, word size, word agents, int count, word *gpu) { return pin_range(host, size, agents, count, 0, 0, gpu); }
+static status lock(word host, word size, word agents, int count, word *gpu) {
+  tell(PINNING, host, size, 0);
+  return end_lock(host, next_lock(host, size, agents, count, gpu));
+}
 
 static status lock_to_pool(word host, word size, word agents, int count, word pool, unsigned flags, word *gpu) {
-  return pin_range(host, size, agents, count, &pool, flags, gpu);
+  tell(PINNING, host, size, 0);
+  return end_lock(host, next_lock_to_pool(host, size, agents, count, pool, flags, gpu));
 }
 
 static status unlock(word host) {
-  take_pins();
-  struct pin *any = 0;
-  word held = 0;
-  for (struct pin *p = pins; p < pins + pin_count; p++)
-    if (p->host == host) any = p, held += p->locks - p->unlocks;
-  status result = any ? (any->unlocks++, 0) : next_unlock(host);
-  for (word i = pin_count; held == 1 && i-- > 0;) {
-    if (pins[i].host != host) continue;
-    while (pins[i].locks-- > 0) result |= next_unlock(host + pins[i].shift);
-    pins[i] = pins[--pin_count];
-  }
-  release_pins();
-  return result;
+  tell(UNPINNED, host, 0, 0);
+  return next_unlock(host);
+}
+
+// HIP makes managed memory of a mapping by giving GPUs access to the bytes that were asked for.
+static status (*next_set_attributes)(word host, word size, const word *attributes, word count);
+
+static status set_attributes(word host, word size, const word *attributes, word count) {
+  if (attributes && count > 0 && attributes[0] == ACCESSIBLE) tell(MANAGING, host, size, 0);
+  return next_set_attributes(host, size, attributes, count);
 }
 
 // ROCr passes over a GPU whose instruction set it does not know, and mostly says nothing.
@@ -279,6 +247,7 @@ EXPORTED _Bool OnLoad(void ***tables) {
   if (tell(ALLOCATED, 0, 0, 0) != 0) return 1; // it wants only code objects
   next_allocate = replace(&extension[POOL_ALLOCATE], allocate);
   next_free = replace(&extension[POOL_FREE], release);
+  if (later) next_set_attributes = replace(&later[SET_ATTRIBUTES], set_attributes);
   if (tell(WATCHING, 0, 0, 0) != 0) return 1; // it has no use for signals
   tells_of_signals = 1;
   next_create = replace(&core[SIGNAL_CREATE], create);
