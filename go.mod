@@ -7,6 +7,7 @@ require (
 	github.com/bits-and-blooms/bitset v1.30.1
 	github.com/chzyer/readline v1.5.1
 	github.com/google/btree v1.1.3
+	github.com/google/go-cmp v0.7.0
 	github.com/google/pprof v0.0.0-20261207092506-5fc685c84086
 	github.com/ianlancetaylor/demangle v0.0.0-20260724033716-83e58baca724
 	github.com/klauspost/compress v1.21.0

@@ -7,6 +7,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/capture"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/record"
 	"github.com/pumice-gpu/pumice/internal/atomicfile"
 )
@@ -62,6 +63,6 @@ func (m *Machine) startCapture(choice capture.Choice, core *driver.Config) error
 		return fmt.Errorf("the capture: %w", err)
 	}
 	m.recorder = record.NewRecorder(choice, core.Compute.Seed, core.HostLimit, core.Log)
-	core.Tap = m.recorder.Tap
+	core.Subscribers = append(core.Subscribers, observe.OnDispatch(m.recorder.Dispatching))
 	return nil
 }

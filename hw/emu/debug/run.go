@@ -11,9 +11,9 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/capture"
 	"github.com/pumice-gpu/pumice/hw/emu"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/record"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
@@ -57,7 +57,7 @@ func startRun(config emu.Config, d *capture.Dispatch) (*run, error) {
 	go func() {
 		defer close(r.halted)
 		<-r.resume
-		r.outcome, r.err = record.Replay(ctx, driver.Of(machine), d, r)
+		r.outcome, r.err = record.Replay(ctx, driver.Of(machine), d, r.watch)
 		r.ended = true
 		r.now++
 	}()
@@ -98,14 +98,16 @@ func (r *run) live() (waves []*waveState) {
 	return waves
 }
 
-func (*run) Hooks() wave.Hooks { return wave.HookEvery }
-
-func (r *run) Begin(id [3]uint32, ordinal uint64, waves int) compute.GroupObserver {
-	r.groups[ordinal] = &group{run: r, id: id, ordinal: ordinal, waves: make([]*waveState, waves)}
-	return r.groups[ordinal]
+func (r *run) watch(d *observe.Dispatch) {
+	d.Watch(wave.HookEvery|wave.HookWaves, func(id wave.GroupID) wave.Observer {
+		g := &group{run: r, id: id.ID, ordinal: id.Ordinal, waves: make([]*waveState, id.Waves)}
+		r.groups[id.Ordinal] = g
+		return g
+	})
 }
 
 type group struct {
+	wave.NopObserver
 	run     *run
 	id      [3]uint32
 	ordinal uint64
@@ -159,10 +161,6 @@ func (g *group) End() {
 	}
 	delete(g.run.groups, g.ordinal)
 }
-
-func (*group) Released()                               {}
-func (*group) Runs(*wave.Wave, hw.Addr, hw.Addr)       {}
-func (*group) Allowed(hw.Addr, bool) (hw.Addr, uint64) { return 0, 0 }
 
 func (w *waveState) isActive(lane int) bool { return w.Exec()>>lane&1 != 0 }
 

@@ -19,6 +19,27 @@ func (f *frame) Barrier(asker *wave.Wave) (signals, members int) {
 	return signals % f.live, f.live // the last signal starts the count again
 }
 
+// openBarrier lets the waves go on if all wait at the barrier.
+func (g *group) openBarrier() {
+	f := g.frame
+	if f.arrived != f.live {
+		return
+	}
+	f.arrived = 0
+	g.noteRelease()
+	for i := range f.slots[:f.used] {
+		if s := &f.slots[i]; s.stop == wave.AtBarrier {
+			s.stop = wave.Running
+		}
+	}
+}
+
+func (g *group) noteRelease() {
+	if g.observesWaves() {
+		g.observer.Released()
+	}
+}
+
 // openSplitBarrier ends a pass on gfx12, where the barrier completes once every wave has signalled. A wave need not
 // be waiting by then.
 func (g *group) openSplitBarrier() {
@@ -35,9 +56,7 @@ func (g *group) openSplitBarrier() {
 	}
 	switch {
 	case signals >= f.live, f.waves == 1 && f.arrived == 1:
-		if g.observer != nil {
-			g.observer.Released()
-		}
+		g.noteRelease()
 		for i := range slots {
 			slots[i].Arrival = wave.Arrival{Complete: true}
 			f.leaveIfComplete(&slots[i])

@@ -74,7 +74,7 @@ func (b *bias) beginPart(g *group) {
 }
 
 // whimsicalTurn takes the place of a turn, unless it reports false.
-func (wk *worker) whimsicalTurn(g *group, s *slot, budget int64) bool {
+func (wk *worker) whimsicalTurn(g *group, s *slot) bool {
 	switch w := &g.whim; {
 	case w.asleep:
 		s.stop = wave.Running
@@ -82,20 +82,19 @@ func (wk *worker) whimsicalTurn(g *group, s *slot, budget int64) bool {
 		s.stop = wave.Running
 		w.lag--
 	case w.interrupted > 0:
-		wk.interruptedTurn(g, s, budget)
+		wk.interruptedTurn(g, s)
 	default:
 		return false
 	}
 	return true
 }
 
-func (wk *worker) interruptedTurn(g *group, s *slot, budget int64) {
+func (wk *worker) interruptedTurn(g *group, s *slot) {
 	if wk.stepper == nil {
 		wk.stepper = interp.New()
 	}
-	if wk.native != nil {
-		wk.native.Bind(s.Env)
-	}
+	wk.engine.Bind(s.Env) // it must forget where the wave stood
+	budget := s.Budget
 	w, stop := &g.whim, wave.Running
 	for ; stop == wave.Running; w.interrupted-- {
 		if w.interrupted <= 0 {
@@ -115,12 +114,11 @@ func (wk *worker) interruptedTurn(g *group, s *slot, budget int64) {
 		}
 		stop = wk.stepper.Step(&s.Wave)
 	}
-	spent := uint64(budget - s.Budget)
-	g.stats.Instructions += spent
-	g.stats.Interpreted += spent
-	if stop == wave.Faulted {
-		s.stop, g.fault = stop, g.locate(wk.stepper.Fault(), &s.Wave)
-	} else {
-		wk.settle(g, s, stop)
+	g.stats.Interpreted += uint64(budget - s.Budget)
+	if stop != wave.Faulted {
+		wk.endTurn(g, s, stop, budget)
+		return
 	}
+	g.stats.Instructions += uint64(budget - s.Budget)
+	s.stop, g.fault = stop, g.locate(wk.stepper.Fault(), &s.Wave)
 }

@@ -79,11 +79,8 @@ func (d *Dispatch) prepareBirth() *hw.Fault {
 	for cut := range b.ids {
 		full = full && b.ids[cut].items%d.env.Lanes == 0
 	}
-	first := d.gpu.pool.workers[0]
-	if first.native != nil && d.gpu.pool.tiered {
-		first.native.Economise(&d.env, b.pc, b.mode, min(d.size, 1<<32)*uint64(d.waves))
-	}
-	wanted := first.engine.Inputs(&d.env, b.pc, b.mode, full)
+	kernel := wave.Kernel{Entry: b.pc, Mode: b.mode, Waves: min(d.size, 1<<32) * uint64(d.waves), Full: full}
+	wanted := d.gpu.pool.workers[0].engine.Prepare(&d.env, kernel)
 	for r := range wanted.SGPRs.All() {
 		if !given.Has(isa.Reg(r)) {
 			b.noisySGPRs = append(b.noisySGPRs, isa.Reg(r))
@@ -260,7 +257,7 @@ func (d *Dispatch) workitemIDs(shape [3]uint32, isWhole bool) workitemIDs {
 
 // startWave puts a slot of a workgroup's frame into the state of a new wave, but for the rows of its ids, which it
 // returns. A short wave takes little longer to run, so every instruction here counts.
-func (g *group) startWave(w *wave.Wave, index int, e engine) *waveIDs {
+func (g *group) startWave(w *wave.Wave, index int, e wave.Engine) *waveIDs {
 	f := g.frame
 	b, ids := &g.dispatch.birth, &f.ids.waves[index]
 	w.PC, w.Mode, w.SCC, w.Arrival, w.Ticket = b.pc, b.mode, 0, wave.Arrival{}, 0
@@ -283,7 +280,7 @@ func (g *group) startWave(w *wave.Wave, index int, e engine) *waveIDs {
 	return ids
 }
 
-func (g *group) giveOtherRegisters(w *wave.Wave, index int, e engine) {
+func (g *group) giveOtherRegisters(w *wave.Wave, index int, e wave.Engine) {
 	d, f := g.dispatch, g.frame
 	b := &d.birth
 	if b.userCount > 16 {

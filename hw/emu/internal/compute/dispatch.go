@@ -18,8 +18,6 @@ type Dispatch struct {
 	launch Launch
 	env    wave.Env
 	birth  birth
-	// watchesWaves says that an observer has to hear of each wave and barrier.
-	watchesWaves bool
 
 	waves     int // in a full workgroup
 	ldsBytes  int // allocated to one
@@ -64,13 +62,10 @@ func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
 		LDSAperture:     l.LDSAperture,
 		ScratchAperture: l.ScratchAperture,
 		Host:            l.Host,
+		Hooks:           l.Hooks,
 	}
 	if l.GlobalSync {
 		d.env.GlobalSync = &l.Context.sync
-	}
-	if l.Watcher != nil {
-		_, ignoresWaves := l.Watcher.(AccessWatcher)
-		d.env.Hooks, d.watchesWaves = l.Watcher.Hooks(), !ignoresWaves
 	}
 	for _, step := range []func() *hw.Fault{d.measureGrid, d.measureNeeds, d.divideScratch, d.prepareBirth} {
 		if fault := step(); fault != nil {

@@ -15,7 +15,7 @@ type group struct {
 	ordinal     uint64 // in its dispatch
 	scratchSlot int
 	frame       *frame // nil before its first turn and after its last
-	observer    GroupObserver
+	observer    wave.Observer
 	whim        whim
 
 	// What its part of the current round came to.
@@ -28,6 +28,8 @@ type group struct {
 
 // key is the seed of everything about the workgroup that the schedule may vary.
 func (g *group) key() uint64 { return mix(g.dispatch.gpu.pool.seed, g.ordinal) }
+
+func (g *group) observesWaves() bool { return g.dispatch.env.Hooks&wave.HookWaves != 0 }
 
 func (g *group) endObserver() {
 	if g.observer != nil {
@@ -72,8 +74,8 @@ func (f *frame) occupy(g *group) {
 		f.waves = ceilDiv(f.ids.items, d.env.Lanes)
 	}
 	f.started, f.used, f.live, f.arrived, f.turns = 0, 0, f.waves, 0, 0
-	if watcher := d.launch.Watcher; watcher != nil {
-		g.observer = watcher.Begin(g.id, g.ordinal, f.waves)
+	if observe := d.launch.Observe; observe != nil {
+		g.observer = observe(wave.GroupID{ID: g.id, Ordinal: g.ordinal, Waves: f.waves})
 	}
 	if len(f.lds) > 0 {
 		f.noise.fillLDS(f.lds, f.key)

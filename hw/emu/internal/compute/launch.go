@@ -33,31 +33,14 @@ type Launch struct {
 	// GlobalSync lets the waves use ds_gws_*, on counters that the Context keeps.
 	GlobalSync bool
 
-	Watcher Watcher // may be nil
-	// Suspect is set by a checker, as the dispatch ends, if it has found something.
-	Suspect bool
-	// NeverStalls keeps spinning waves running, for a watcher that will feed or interrupt them.
+	// Observe, unless nil, is called as a workgroup starts, on any thread. Its observer is told what the hooks ask for.
+	Observe func(wave.GroupID) wave.Observer
+	Hooks   wave.Hooks
+
+	// NeverStalls keeps spinning waves running, for an observer that will feed or interrupt them.
 	NeverStalls bool
 	// NeverDefersStores lets each wave of seed 0 run up to its next barrier, as when captures of revision 0 were recorded.
 	NeverDefersStores bool
-}
-
-// A Watcher observes a dispatch.
-type Watcher interface {
-	Hooks() wave.Hooks
-	// Begin is called as a workgroup starts, on any thread. The ordinal counts workgroups along x, then y, then z.
-	Begin(id [3]uint32, ordinal uint64, waves int) GroupObserver
-}
-
-// A GroupObserver observes one workgroup.
-type GroupObserver interface {
-	wave.Observer
-	// Started follows the birth of a wave, which w.Place.Index names. It may reuse the memory of one that has ended.
-	Started(w *wave.Wave)
-	// Released says that the waves at the barrier may go on.
-	Released()
-	// End comes last, also if the dispatch is stopped.
-	End()
 }
 
 // Scratch is the private memory that a queue lends to a dispatch.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/pumice-gpu/pumice/hw"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 )
 
@@ -28,7 +27,6 @@ type Config struct {
 // A Pool is the host threads and engines that serve every GPU of a machine.
 type Pool struct {
 	engine  Engine
-	tiered  bool // it may interpret what is not worth compiling, which an engine named outright never does
 	seed    uint64
 	source  *rand.PCG
 	random  *rand.Rand
@@ -67,7 +65,6 @@ func NewPool(config Config) (*Pool, error) {
 	source := rand.NewPCG(config.Seed, 0)
 	p := &Pool{
 		engine: chosen,
-		tiered: chosen != config.Engine,
 		seed:   config.Seed,
 		source: source,
 		random: rand.New(source),
@@ -77,9 +74,7 @@ func NewPool(config Config) (*Pool, error) {
 		p.bias = newBias(config.Seed)
 	}
 	for range config.Threads {
-		wk := &worker{pool: p, index: len(p.workers), engine: newEngine()}
-		wk.native, _ = wk.engine.(*jit.Thread)
-		p.workers = append(p.workers, wk)
+		p.workers = append(p.workers, &worker{pool: p, index: len(p.workers), engine: newEngine()})
 	}
 	p.crew = newCrew(p.workers)
 	return p, nil

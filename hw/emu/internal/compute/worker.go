@@ -3,7 +3,6 @@ package compute
 import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -18,8 +17,7 @@ const (
 type worker struct {
 	pool    *Pool
 	index   int
-	engine  engine
-	native  *jit.Thread         // the engine, if it is one
+	engine  wave.Engine
 	stepper *interp.Interpreter // for interrupted workgroups
 	spare   *frame              // the last to fall vacant, which is still in this thread's cache
 }
@@ -30,21 +28,15 @@ func (wk *worker) run(g *group) {
 	if g.frame == nil {
 		wk.takeFrame().occupy(g)
 	}
-	f, interpreted := g.frame, wk.engine.Interpreted()
+	f := g.frame
 	if bias := wk.pool.bias; bias != nil {
 		bias.beginPart(g)
 	}
-	plain := wk.native != nil && wk.pool.seed == 0 && !g.dispatch.watchesWaves
-	if wk.native != nil {
-		wk.native.Bind(&g.dispatch.env)
-	}
+	interpreted := wk.engine.Interpreted()
+	wk.engine.Bind(&g.dispatch.env)
 	for f.live > 0 && !g.ordered && g.fault == nil && g.stats.Instructions < g.dispatch.groupBudget {
-		if plain {
-			wk.plainPass(g)
-		} else {
-			wk.pass(g)
-		}
-		if g.endPass(); g.whim.asleep {
+		wk.pass(g, wk.plan(g))
+		if g.whim.asleep {
 			break
 		}
 	}
@@ -56,114 +48,85 @@ func (wk *worker) run(g *group) {
 	}
 }
 
-// pass gives one turn to each wave that can take it.
-func (wk *worker) pass(g *group) {
-	f := g.frame
-	if f.arrived == f.live {
-		if f.arrived = 0; g.observer != nil {
-			g.observer.Released()
-		}
-		for i := range f.slots[:f.used] {
-			if s := &f.slots[i]; s.stop == wave.AtBarrier {
-				s.stop = wave.Running
-			}
-		}
-	}
-
-	// Seed 0 is the plain order. Others choose who goes first, and for how long.
-	first, budget := 0, g.dispatch.turnBudget
-	if wk.pool.seed != 0 {
-		f.turns++
-		draw := mix(g.key(), f.turns)
-		first, budget = int(draw%uint64(f.waves)), budget>>(draw>>32%8)
-	}
-	for i := 0; i < f.used && g.fault == nil; i++ {
-		if s := &f.slots[rotate(i, first, f.used)]; s.stop == wave.Running {
-			wk.turn(g, s, budget, nil)
-		}
-	}
-	for ; f.started < f.waves && g.fault == nil; f.started++ {
-		s := &f.slots[f.used]
-		ids := g.startWave(&s.Wave, rotate(f.started, first, f.waves), wk.engine)
-		wk.engine.CopyRows(s.VGPR, ids.rows)
-		if g.stats.Waves++; g.observer != nil {
-			s.Observer, s.Thread = g.observer, wk.index
-			g.observer.Started(&s.Wave)
-		}
-		if wk.turn(g, s, budget, ids); s.stop != wave.Ended {
-			f.used++
-		}
-	}
+// A plan is the order and the length of the turns in one pass.
+type plan struct {
+	first   int // the wave that goes first
+	budget  int64
+	batches bool // the engine may start several waves at once
 }
 
-// plainPass is pass for native code with seed 0 and no observer of waves. Many turns are a few instructions long, so
-// what lies between them counts.
-func (wk *worker) plainPass(g *group) {
-	f, budget, spent := g.frame, g.dispatch.turnBudget, int64(0)
-	released, defers := wave.Running, g.dispatch.defers
-	if f.arrived == f.live {
-		f.arrived, released = 0, wave.AtBarrier
+// plan is the plain order for seed 0. Other seeds choose who goes first, and for how long.
+func (wk *worker) plan(g *group) plan {
+	f, budget := g.frame, g.dispatch.turnBudget
+	if wk.pool.seed == 0 {
+		return plan{budget: budget, batches: g.dispatch.birth.areAlike && !g.observesWaves()}
 	}
-	for i := 0; g.fault == nil && (i < f.used || f.started < f.waves); i++ {
-		s := &f.slots[i]
-		isNew := i == f.used
-		if !isNew && s.stop != wave.Running && s.stop != released {
+	f.turns++
+	draw := mix(g.key(), f.turns)
+	return plan{first: int(draw % uint64(f.waves)), budget: budget >> (draw >> 32 % 8)}
+}
+
+// pass gives one turn to each wave that can take it. Many turns are a few instructions long, so what lies between
+// them counts.
+func (wk *worker) pass(g *group, p plan) {
+	f := g.frame
+	g.openBarrier()
+	for i := 0; i < f.used && g.fault == nil; i++ {
+		s := &f.slots[rotate(i, p.first, f.used)]
+		if s.stop != wave.Running {
 			continue
 		}
-		var stop wave.Stop
-		if s.Budget = budget; !isNew {
-			stop = wk.native.RunBound(&s.Wave)
-		} else {
-			stop = wk.startBrood(g, s)
+		s.Budget, s.Thread = p.budget, wk.index
+		if wk.pool.bias == nil || !wk.whimsicalTurn(g, s) {
+			wk.endTurn(g, s, wk.engine.Run(&s.Wave), p.budget)
 		}
-		spent += budget - s.Budget
-		s.Loaded, s.Defers = 0, 0
-		switch s.stop = stop; stop {
-		case wave.AtBarrier:
-			s.Defers = defers
-			f.arrived++
-		case wave.Ended:
-			f.live--
-		default:
-			wk.settle(g, s, stop)
-		}
-		if isNew && stop == wave.Ended {
-			i-- // the next wave takes its slot
-		} else if isNew {
+	}
+	for f.started < f.waves && g.fault == nil {
+		s := &f.slots[f.used]
+		wk.start(g, s, p)
+		if s.stop != wave.Ended { // or else the next wave takes its slot
 			f.used++
 		}
 	}
-	g.stats.Instructions += uint64(spent)
-}
-
-// startBrood gives a new wave its first turn, and as many after it as native code will while they end.
-func (wk *worker) startBrood(g *group, s *slot) wave.Stop {
-	f, waves := g.frame, 1
-	ids := g.startWave(&s.Wave, f.started, wk.engine)
-	if g.observer != nil {
-		s.Observer = g.observer
-	}
-	if !ids.isRegular {
-		f.started, g.stats.Waves = f.started+1, g.stats.Waves+1
-		wk.native.CopyRows(s.VGPR, ids.rows)
-		return wk.native.RunBound(&s.Wave)
-	}
-	if g.dispatch.birth.areAlike {
-		waves = f.ids.regular - f.started
-	}
-	stop, spent := wk.native.Start(&s.Wave, ids.rows, waves)
-	ended := int(s.Place.Index) - f.started
-	f.started, f.live = f.started+ended+1, f.live-ended
-	g.stats.Waves += uint64(ended + 1)
-	g.stats.Instructions += uint64(spent)
-	return stop
-}
-
-func (g *group) endPass() {
 	if g.dispatch.env.Target.Gen >= isa.RDNA4 {
 		g.openSplitBarrier()
 	}
-	g.slept, g.sleeping = g.slept+uint64(g.sleeping), 0 // waves sleep side by side
+	g.slept += uint64(g.sleeping) // waves sleep side by side
+	g.sleeping = 0
+}
+
+// start gives a new wave its first turn. The engine may start those after it too, as long as they end in theirs.
+func (wk *worker) start(g *group, s *slot, p plan) {
+	f := g.frame
+	index := rotate(f.started, p.first, f.waves)
+	ids := g.startWave(&s.Wave, index, wk.engine)
+	s.Budget, s.Thread = p.budget, wk.index
+	if g.observer != nil {
+		s.Observer = g.observer
+	}
+	batch := wave.Batch{IDs: ids.rows, Waves: 1, Regular: ids.isRegular}
+	if p.batches && ids.isRegular {
+		batch.Waves = f.ids.regular - f.started
+	}
+	f.started++
+	g.stats.Waves++
+
+	if g.observesWaves() || wk.pool.bias != nil { // they see the wave before the engine does
+		wk.engine.CopyRows(s.VGPR, ids.rows)
+	}
+	if g.observesWaves() {
+		g.observer.Started(&s.Wave)
+	}
+	if wk.pool.bias != nil && wk.whimsicalTurn(g, s) {
+		return
+	}
+
+	stop, spent := wk.engine.Start(&s.Wave, batch)
+	ended := int(s.Place.Index) - index
+	f.started += ended
+	f.live -= ended
+	g.stats.Waves += uint64(ended)
+	wk.endTurn(g, s, stop, p.budget+spent)
 }
 
 func rotate(i, by, n int) int {
@@ -173,22 +136,6 @@ func rotate(i, by, n int) int {
 	return (i + by) % n
 }
 
-// turn is given the ids of a new wave.
-func (wk *worker) turn(g *group, s *slot, budget int64, ids *waveIDs) {
-	s.Budget, s.Thread = budget, wk.index
-	if wk.pool.bias != nil && wk.whimsicalTurn(g, s, budget) {
-		return
-	}
-	var stop wave.Stop
-	if ids != nil && ids.isRegular && wk.native != nil {
-		stop, _ = wk.native.Start(&s.Wave, ids.rows, 1)
-	} else {
-		stop = wk.engine.Run(&s.Wave)
-	}
-	g.stats.Instructions += uint64(budget - s.Budget)
-	wk.settle(g, s, stop)
-}
-
 // commit executes the ordered operations that a workgroup's waves wait at.
 func (wk *worker) commit(g *group) {
 	g.ordered = false
@@ -196,15 +143,15 @@ func (wk *worker) commit(g *group) {
 	for i := 0; i < f.used && g.fault == nil; i++ {
 		if s := &f.slots[i]; s.stop == wave.Ordered {
 			s.Budget, s.Thread = 1, wk.index
-			stop := wk.engine.Commit(&s.Wave)
-			g.stats.Instructions += uint64(1 - s.Budget)
-			wk.settle(g, s, stop)
+			wk.endTurn(g, s, wk.engine.Commit(&s.Wave), 1)
 		}
 	}
 	g.stats.Interpreted += wk.engine.Interpreted() - interpreted
 }
 
-func (wk *worker) settle(g *group, s *slot, stop wave.Stop) {
+// endTurn charges a turn that began with the given budget, and acts on its stop.
+func (wk *worker) endTurn(g *group, s *slot, stop wave.Stop, budget int64) {
+	g.stats.Instructions += uint64(budget - s.Budget)
 	s.stop, s.Loaded, s.Defers = stop, 0, 0
 	switch stop {
 	case wave.Running:

@@ -1,6 +1,8 @@
 package cp
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 )
 
 const (
@@ -20,6 +23,8 @@ const (
 	mailboxOffset    = hw.Addr(unsafe.Offsetof(aql.Signal{}.Mailbox))
 	eventOffset      = hw.Addr(unsafe.Offsetof(aql.Signal{}.Event))
 )
+
+var errAborted = errors.New("its queue was stopped")
 
 // A commandProcessor consumes an AQL ring. Packets start in order and may overlap. They complete in order,
 // and only then give their slots back, because a kernel may read its own packet.
@@ -44,7 +49,7 @@ type flight struct {
 	kernel     hw.Addr
 	completion hw.Addr
 	started    uint64
-	ended      func(error) // may be nil
+	observed   *observe.Dispatch
 }
 
 func newAQL(q *Queue) *commandProcessor {
@@ -61,7 +66,7 @@ func (e *commandProcessor) take() (worked bool) {
 	// With several producers a smaller index can ring last, so a ring only says to look at the write index.
 	if _, ok := e.rung(); ok {
 		e.limit = max(e.limit, e.port.Load64(e.WritePointer))
-		e.Checker.Submitted(e.limit)
+		e.Observer.Submitted(e.limit)
 	}
 	if e.scratch != scratchReady && !e.resumeAfterScratch() {
 		return false
@@ -95,7 +100,7 @@ func (e *commandProcessor) hold() bool {
 	}
 	slot := e.slot(e.next)
 	if e.next-e.read == e.RingSize/aql.PacketSize || aql.Header(e.port.Load32(slot)).Type() == aql.TypeInvalid {
-		e.Checker.Unpublished()
+		e.Observer.Unpublished()
 		return false
 	}
 	e.port.Read(slot, e.packet.Bytes())
@@ -120,7 +125,7 @@ func (e *commandProcessor) start() bool {
 	case e.packet.Header().Acquire() > aql.ScopeSystem || e.packet.Header().Release() > aql.ScopeSystem:
 		e.refuse(hw.ErrBadPacket, aql.StatusBadPacket, "packet %d has a fence of scope 3, which is reserved", e.next)
 	case kind == aql.TypeDispatch:
-		f.dispatch, f.ended = e.launch(e.packet.Dispatch())
+		f.dispatch, f.observed = e.launch(e.packet.Dispatch())
 		f.kernel, f.started = e.packet.Dispatch().Kernel, e.processor.ticks()
 		ok = f.dispatch != nil
 	case kind == aql.TypeBarrierAnd || kind == aql.TypeBarrierOr:
@@ -138,7 +143,6 @@ func (e *commandProcessor) start() bool {
 	e.next++
 	e.held, e.delayDone = false, false
 	if f.dispatch != nil {
-		e.Observer.Running(1)
 		e.Driver.Dispatched()
 	}
 	return true
@@ -157,7 +161,7 @@ func (e *commandProcessor) barrierPassed(kind aql.Type) bool {
 		wanted |= 1 << i
 		if e.met>>i&1 == 0 && e.signalValue(signal) == 0 {
 			e.met |= 1 << i
-			e.Checker.Waited(signal + aql.SignalValueOffset)
+			e.Observer.Waited(signal + aql.SignalValueOffset)
 		}
 	}
 	if kind == aql.TypeBarrierOr {
@@ -178,7 +182,7 @@ func (e *commandProcessor) runVendor() bool {
 		}
 		passed := b.Signal == 0 || b.Condition.Holds(e.signalValue(b.Signal)&b.Mask, b.Value) && e.port.Fault == nil
 		if passed && b.Signal != 0 {
-			e.Checker.Waited(b.Signal + aql.SignalValueOffset)
+			e.Observer.Waited(b.Signal + aql.SignalValueOffset)
 		}
 		return passed
 	default:
@@ -239,7 +243,7 @@ func (e *commandProcessor) collect() {
 }
 
 func (e *commandProcessor) complete(f flight) {
-	e.count(f, nil)
+	e.retire(f, nil)
 	slot := e.slot(e.read)
 	e.port.Store32(slot, e.port.Load32(slot)&^0xff|uint32(aql.TypeInvalid))
 	e.read++
@@ -274,11 +278,15 @@ func (e *commandProcessor) report(status aql.Status) {
 	}
 }
 
-func (e *commandProcessor) count(f flight, err error) {
+func (e *commandProcessor) retire(f flight, err error) {
 	if f.dispatch == nil {
 		return
 	}
-	e.observeEnd(f, err)
+	if fault := f.dispatch.Fault(); fault != nil {
+		err = fault
+	}
+	e.Driver.Retired()
+	f.observed.End(err)
 	total, stats := &e.processor.stats, f.dispatch.Stats()
 	total.Dispatches++
 	total.Instructions += stats.Instructions
@@ -290,7 +298,7 @@ func (e *commandProcessor) abort() {
 	for _, f := range e.inFlight {
 		if f.dispatch != nil {
 			f.dispatch.Abort()
-			e.count(f, errAborted)
+			e.retire(f, cmp.Or(e.Driver.Expired(), errAborted))
 		}
 	}
 	e.inFlight = nil

@@ -1,6 +1,7 @@
 package cp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 	"github.com/pumice-gpu/pumice/internal/amdhsa"
 )
@@ -22,7 +24,7 @@ const (
 )
 
 // launch returns nil if the packet must wait, or has stopped the queue.
-func (e *commandProcessor) launch(packet *aql.Dispatch) (*compute.Dispatch, func(error)) {
+func (e *commandProcessor) launch(packet *aql.Dispatch) (*compute.Dispatch, *observe.Dispatch) {
 	if !e.checkDispatch(packet) {
 		return nil, nil
 	}
@@ -50,14 +52,29 @@ func (e *commandProcessor) launch(packet *aql.Dispatch) (*compute.Dispatch, func
 	case l.PrivateBytes > 0 && !e.findScratch(&l):
 		return nil, nil
 	}
-	ended := e.observeLaunch(&l, packet.Kernel)
-	dispatch, fault := e.Shaders.Launch(l)
+	if !e.processor.pool.Busy() {
+		e.Space.ForgetPaged() // the program may have changed its mappings since the last kernel
+	}
+	observed := &observe.Dispatch{Launch: l, GPU: e.GPU, Kernel: e.nameOnce(packet.Kernel)}
+	e.Observer.Dispatching(observed)
+	dispatch, fault := e.Shaders.Launch(observed.Launch)
 	if fault != nil {
 		fault.Detail += " (" + e.kernelLabel(packet.Kernel) + ")"
 		e.failDispatch(fault, packet.Kernel)
 		return nil, nil
 	}
-	return dispatch, ended
+	return dispatch, observed
+}
+
+// nameOnce puts off the search for a kernel's name, which most dispatches never need.
+func (e *commandProcessor) nameOnce(kernel hw.Addr) func() string {
+	var name string
+	return func() string {
+		if name == "" {
+			name = cmp.Or(kernelName(e.Space, kernel), "kernel at "+kernel.String())
+		}
+		return name
+	}
 }
 
 func (e *commandProcessor) checkDispatch(packet *aql.Dispatch) bool {

@@ -1,6 +1,7 @@
 package cp
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -9,9 +10,9 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/cwsr"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/audit"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 )
 
 // A Driver is whom a queue tells what happens.
@@ -22,6 +23,10 @@ type Driver interface {
 	Stopped(fault *hw.Fault, status aql.Status)
 	// Dispatched says that a kernel has been launched.
 	Dispatched()
+	// Retired undoes Dispatched.
+	Retired()
+	// Expired is why the whole machine has stopped, or nil.
+	Expired() error
 	// Carry books the links that a copy crosses.
 	Carry(dst, src hw.Addr, bytes uint64) Transit
 }
@@ -33,8 +38,7 @@ type Config struct {
 	Shaders  *compute.GPU
 	Space    *mem.Space
 	Driver   Driver
-	Observer Observer
-	Checker  *audit.Queue // may be nil
+	Observer observe.Queue
 	Priority hw.Priority
 	SaveArea hw.Addr // of a compute queue
 	Area     cwsr.Area
@@ -207,4 +211,28 @@ func (q *Queue) rung() (value uint64, ok bool) {
 func (q *Queue) Running() bool {
 	e, ok := q.engine.(*commandProcessor)
 	return ok && len(e.inFlight) > 0
+}
+
+// RingDoorbell may be called by any thread.
+func (q *Queue) RingDoorbell(value uint64) {
+	limit := value
+	if q.Kind != hw.SDMA {
+		limit++ // the value is the index of the last packet
+	}
+	q.Observer.Ringing(limit)
+	q.Doorbell.Store(value)
+}
+
+// NoticeSubmissions tells the observer of the packets that have been written, whether or not the doorbell has been heard.
+func (q *Queue) NoticeSubmissions() {
+	var limit [8]byte
+	if q.Space.Read(q.WritePointer, limit[:]) == nil {
+		q.Observer.Submitted(binary.LittleEndian.Uint64(limit[:]))
+	}
+}
+
+// addToSignal tells the observer first, because the host may act on the change at once.
+func (q *Queue) addToSignal(value hw.Addr, delta int64) {
+	q.Observer.Signaling(value, delta)
+	q.port.Add64(value, delta)
 }

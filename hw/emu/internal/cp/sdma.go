@@ -9,6 +9,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/sdma"
 )
 
@@ -40,7 +41,7 @@ func (e *copyEngine) take() (worked bool) {
 			return true
 		}
 		e.limit = value
-		e.Checker.Submitted(value)
+		e.Observer.Submitted(value)
 	}
 	if e.read == e.limit {
 		return false
@@ -75,10 +76,20 @@ func (e *copyEngine) retire() {
 	if _, trap := e.packet.(sdma.Trap); trap || e.read+e.size == e.limit {
 		e.delayDone = false
 	}
-	e.observeEnd()
+	e.reportMoves()
 	e.read += e.size
 	e.packet, e.progress, e.executed = nil, 0, false
 	e.port.Store64(e.ReadPointer, e.read)
+}
+
+func (e *copyEngine) reportMoves() {
+	moves, count := movesOf(e.packet)
+	for _, m := range moves[:count] {
+		e.Observer.Moved(m, e.started)
+	}
+	if count > 0 {
+		e.CopyTime += e.processor.clock.Now() - e.started
+	}
 }
 
 func (e *copyEngine) fetch() bool {
@@ -119,7 +130,7 @@ func (e *copyEngine) execute(budget uint64) (moved uint64, finished bool) {
 	switch p := e.packet.(type) {
 	case sdma.Copy:
 		moved = min(uint64(p.Bytes)-e.progress, budget)
-		e.Checker.Copying(e.read, p.Dst+done, p.Src+done, moved)
+		e.Observer.Copying(e.read, observe.Move{Dst: p.Dst + done, Src: p.Src + done, Bytes: moved})
 		e.port.Copy(p.Dst+done, p.Src+done, moved)
 		e.progress += moved
 		return moved, e.progress == uint64(p.Bytes)
@@ -130,7 +141,7 @@ func (e *copyEngine) execute(budget uint64) (moved uint64, finished bool) {
 	case sdma.Fill:
 		if e.aligned(p.Dst, 4) {
 			moved = min(uint64(p.Bytes)-e.progress, (budget+3)&^3)
-			e.Checker.Copying(e.read, p.Dst+done, 0, moved)
+			e.Observer.Copying(e.read, observe.Move{Dst: p.Dst + done, Bytes: moved})
 			e.port.Fill(p.Dst+done, p.Value, moved)
 		}
 		e.progress += moved
@@ -140,12 +151,13 @@ func (e *copyEngine) execute(budget uint64) (moved uint64, finished bool) {
 	case sdma.Poll:
 		passed := e.aligned(p.Addr, 4) && p.Holds(e.port.Load32(p.Addr))
 		if passed {
-			e.Checker.Waited(p.Addr)
+			e.Observer.Waited(p.Addr)
 		}
 		return 0, passed
 	case sdma.Fence:
 		if e.aligned(p.Addr, 4) {
-			e.storeFence(p.Addr, p.Value)
+			e.Observer.Fencing(p.Addr, p.Value)
+			e.port.Store32(p.Addr, p.Value)
 		}
 	case sdma.AtomicAdd:
 		if e.aligned(p.Addr, 8) {
@@ -179,7 +191,7 @@ func (e *copyEngine) broadcast(p *sdma.Broadcast, budget uint64) (moved uint64, 
 	}
 	done, moved := hw.Addr(e.progress), min(uint64(p.Bytes)-e.progress, budget)
 	for _, dst := range p.Dst {
-		e.Checker.Copying(e.read, dst+done, p.Src+done, moved)
+		e.Observer.Copying(e.read, observe.Move{Dst: dst + done, Src: p.Src + done, Bytes: moved})
 		e.port.Copy(dst+done, p.Src+done, moved)
 	}
 	e.progress += moved
@@ -193,8 +205,8 @@ func (e *copyEngine) swap(p *sdma.Swap, budget uint64) (moved uint64, finished b
 	}
 	a, b := p.A+hw.Addr(e.progress), p.B+hw.Addr(e.progress)
 	moved = min(uint64(p.Bytes)-e.progress, budget, bounce)
-	e.Checker.Copying(e.read, a, b, moved)
-	e.Checker.Copying(e.read, b, a, moved)
+	e.Observer.Copying(e.read, observe.Move{Dst: a, Src: b, Bytes: moved})
+	e.Observer.Copying(e.read, observe.Move{Dst: b, Src: a, Bytes: moved})
 	kept := make([]byte, moved)
 	e.port.Read(a, kept)
 	e.port.Copy(a, b, moved)
@@ -213,7 +225,7 @@ func (e *copyEngine) copyRows(p *sdma.CopyRect, budget uint64) (moved uint64, fi
 		row := func(w *sdma.Window) hw.Addr {
 			return w.Base + hw.Addr((uint64(w.Z)+z)*w.Slice+(uint64(w.Y)+y)*uint64(w.Pitch)+uint64(w.X))<<p.ElementShift
 		}
-		e.Checker.Copying(e.read, row(&p.Dst), row(&p.Src), rowBytes)
+		e.Observer.Copying(e.read, observe.Move{Dst: row(&p.Dst), Src: row(&p.Src), Bytes: rowBytes})
 		e.port.Copy(row(&p.Dst), row(&p.Src), rowBytes)
 		moved += max(rowBytes, minBytes)
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/sdma"
 )
 
@@ -22,26 +23,26 @@ func (q *Queue) charge(d time.Duration) {
 	}
 }
 
-// A move is one stream of bytes of a packet. That of a fill has no source.
-type move struct {
-	dst, src hw.Addr
-	bytes    uint64
-}
-
-func movesOf(packet sdma.Packet) (moves [2]move, count int) {
+func movesOf(packet sdma.Packet) (moves [2]observe.Move, count int) {
+	add := func(dst, src hw.Addr, bytes uint64) {
+		moves[count] = observe.Move{Dst: dst, Src: src, Bytes: bytes}
+		count++
+	}
 	switch p := packet.(type) {
 	case sdma.Copy:
-		return [2]move{{p.Dst, p.Src, uint64(p.Bytes)}}, 1
+		add(p.Dst, p.Src, uint64(p.Bytes))
 	case sdma.Broadcast:
-		return [2]move{{p.Dst[0], p.Src, uint64(p.Bytes)}, {p.Dst[1], p.Src, uint64(p.Bytes)}}, 2
+		add(p.Dst[0], p.Src, uint64(p.Bytes))
+		add(p.Dst[1], p.Src, uint64(p.Bytes))
 	case sdma.Swap:
-		return [2]move{{p.A, p.B, uint64(p.Bytes)}, {p.B, p.A, uint64(p.Bytes)}}, 2
+		add(p.A, p.B, uint64(p.Bytes))
+		add(p.B, p.A, uint64(p.Bytes))
 	case sdma.CopyRect:
-		return [2]move{{p.Dst.Base, p.Src.Base, uint64(p.Width) << p.ElementShift * uint64(p.Height) * uint64(p.Depth)}}, 1
+		add(p.Dst.Base, p.Src.Base, uint64(p.Width)<<p.ElementShift*uint64(p.Height)*uint64(p.Depth))
 	case sdma.Fill:
-		return [2]move{{p.Dst, 0, uint64(p.Bytes)}}, 1
+		add(p.Dst, 0, uint64(p.Bytes))
 	}
-	return moves, 0
+	return moves, count
 }
 
 // depart books the links for the packet that has just been fetched. It ends with its last move, or its first failure.
@@ -49,10 +50,10 @@ func (e *copyEngine) depart() {
 	e.transit = Transit{}
 	moves, count := movesOf(e.packet)
 	for _, m := range moves[:count] {
-		if m.src == 0 || e.transit.Fault != nil {
+		if m.Src == 0 || e.transit.Fault != nil {
 			return
 		}
-		if transit := e.Driver.Carry(m.dst, m.src, m.bytes); transit.Fault != nil || transit.Ends > e.transit.Ends {
+		if transit := e.Driver.Carry(m.Dst, m.Src, m.Bytes); transit.Fault != nil || transit.Ends > e.transit.Ends {
 			e.transit = transit
 		}
 	}

@@ -35,9 +35,9 @@ func (o *Object) checkAddresses() error {
 	return outOfMemory("%d bytes would leave the emulator none of the address space that the host allows", o.Size)
 }
 
-// Reserve counts memory of an observer's against the host's limit, and reports whether it fits. Any thread may call it.
-func (t *Tapped) Reserve(bytes uint64) (release func(), fits bool) {
-	m := t.Process.machine
+// Reserve implements [observe.Client].
+func (p *Process) Reserve(bytes uint64) (release func(), fits bool) {
+	m := p.machine
 	if bytes > m.hostRoom() || hostlimit.CheckAddresses(bytes) != nil {
 		return nil, false
 	}

@@ -14,10 +14,11 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/check"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/audit"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/cp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/fabric"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 )
 
@@ -35,7 +36,8 @@ type Config struct {
 	SparseVRAM bool
 	TimeLimit  time.Duration // of wall time; zero for none
 	Log        *slog.Logger
-	Tap        Tap // may be nil
+	// Subscribers follow every process.
+	Subscribers []observe.Subscriber
 }
 
 // A Machine is GPUs, and the processes that use them.
@@ -56,7 +58,7 @@ type Machine struct {
 	closed    bool
 	abandoned bool
 
-	auditor       *audit.Auditor // nil without checks
+	checker       *checker.Machine // nil without checks
 	subscriptions []*subscription
 	queuesMade    uint64
 
@@ -80,7 +82,7 @@ type device struct {
 
 // New starts a machine.
 func New(config Config) (*Machine, error) {
-	if config.Check.Checkers&audit.Serial != 0 {
+	if config.Check.Checkers&checker.Serial != 0 {
 		config.Compute.Threads = 1
 	}
 	pool, err := compute.NewPool(config.Compute)
@@ -90,7 +92,7 @@ func New(config Config) (*Machine, error) {
 	m := &Machine{config: config, pool: pool}
 	m.fabric = fabric.New(config.Fabric)
 	if config.Check.Checkers != 0 {
-		m.auditor = audit.New(config.Check, config.Compute.Threads)
+		m.checker = checker.New(config.Check, config.Compute.Threads)
 	}
 	gpus := config.Topology.GPUs
 	for i := range len(gpus) * config.Fabric.Nodes {

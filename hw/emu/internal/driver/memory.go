@@ -100,7 +100,7 @@ func (p *Process) Alloc(a Allocation) (handle kfd.Handle, err error) {
 		o.account(o.Size)
 		handle = p.adopt(o, a.Addr, a.Freed)
 		p.buffers[handle].asked = a.Size
-		p.checkBuffer(p.buffers[handle], a.Size, true)
+		p.announceBuffer(p.buffers[handle], a.Size, true)
 		return nil
 	})
 	return handle, err
@@ -322,10 +322,8 @@ func (p *Process) Free(handle kfd.Handle) error {
 
 func (p *Process) free(b *buffer) {
 	delete(p.buffers, b.handle)
-	if p.checker != nil {
-		p.checker.Freed(b.addr)
-	}
-	p.code = slices.DeleteFunc(p.code, func(c *Code) bool { return c.buffer == b })
+	p.observer.Freed(b.addr)
+	p.code = slices.DeleteFunc(p.code, func(c loadedCode) bool { return c.buffer == b })
 	if b.freed != nil {
 		b.freed(b.handle)
 	}
@@ -352,9 +350,8 @@ func (p *Process) Export(handle kfd.Handle) (o *Object, err error) {
 		if b.Flags&(kfd.AllocVRAM|kfd.AllocGTT) == 0 {
 			return refuse(syscall.EPERM, hw.ErrInvalid, "only VRAM and GTT can be exported")
 		}
-		if o = b.Object; p.checker != nil {
-			p.checker.Shared(b.addr, b.Size)
-		}
+		o = b.Object
+		p.observer.Shared(b.addr, b.Size)
 		o.users++
 		return nil
 	})
@@ -374,7 +371,7 @@ func (p *Process) Import(o *Object, id hw.GPUID, addr hw.Addr, freed func(kfd.Ha
 			return Invalid("the exported buffer has been freed")
 		}
 		handle = p.adopt(o, addr, freed)
-		p.checkBuffer(p.buffers[handle], o.Size, false)
+		p.announceBuffer(p.buffers[handle], o.Size, false)
 		return nil
 	})
 	return handle, err

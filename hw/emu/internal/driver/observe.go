@@ -1,146 +1,89 @@
 package driver
 
 import (
-	"errors"
+	"cmp"
+	"maps"
 	"slices"
-	"time"
 
-	"github.com/pumice-gpu/pumice/hw"
-	"github.com/pumice-gpu/pumice/hw/counters"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/count"
+	"github.com/pumice-gpu/pumice/hw/capture"
+	"github.com/pumice-gpu/pumice/hw/emu/check"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/internal/kfd"
-	"github.com/pumice-gpu/pumice/internal/occupancy"
 )
 
-// An Observer hears of work as it ends. The machine stands still meanwhile, so the functions must not call it.
-// Either may be nil.
-type Observer struct {
-	Dispatch func(*counters.Dispatch)
-	// Count fills in the counts and sites of dispatches, which makes them slower.
-	Count    bool
-	Transfer func(Transfer)
-}
-
-// A Transfer is one packet of a copy engine, or a migration of managed memory.
-type Transfer struct {
-	GPU        *hw.GPU
-	Queue      uint64  // counts the machine's queues from 1; zero for a migration
-	Fill       bool    // or else it is a copy
-	From, To   *hw.GPU // whose memory; nil for the host's
-	Bytes      uint64
-	Start, End time.Duration
-}
-
-type subscription struct {
-	Observer
-	only *Process // or nil for all
-}
-
-// Observe follows the work of one process, or with nil of all, until stop is called.
-func (m *Machine) Observe(only *Process, o Observer) (stop func()) {
-	s := &subscription{o, only}
-	m.sched.Lock()
-	defer m.sched.Unlock()
-	m.subscriptions = append(m.subscriptions, s)
-	return func() {
-		m.sched.Lock()
-		defer m.sched.Unlock()
-		m.subscriptions = slices.DeleteFunc(m.subscriptions, func(other *subscription) bool { return other == s })
+// subscribe gives a new process its observers. The checkers come last, so that they see a dispatch as the others have
+// changed it, and are the first to hear of its end.
+func (p *Process) subscribe() {
+	m := p.machine
+	subscribers := slices.Concat(p.config.Subscribers, m.config.Subscribers)
+	subscribers = append(subscribers, func(observe.Client) observe.Process { return workReporter{process: p} })
+	if m.checker != nil {
+		subscribers = append(subscribers, m.checker.Subscribe)
 	}
+	p.observer = observe.Subscribe(p, subscribers...)
 }
 
-func (s *subscription) covers(p *Process) bool { return s.only == nil || s.only == p }
-
-// A probe is a queue as its engine reports to it.
-type probe struct {
-	*Queue
-	serial uint64
+// announceBuffer tells the observers of a new buffer, of which size bytes were asked for.
+func (p *Process) announceBuffer(b *buffer, size uint64, fresh bool) {
+	m := observe.Memory{
+		Addr: b.addr, Size: size, Reserved: b.Size,
+		ReadOnly: b.Flags&kfd.AllocWritable == 0, Host: b.Flags&kfd.AllocVRAM == 0, Hidden: b.Flags&kfd.AllocPublic == 0,
+	}
+	if p.config.Carves {
+		m.Size = b.Size
+	} else if fresh && !m.Host && b.Flags&kfd.AllocExecutable == 0 {
+		m.Unwritten = b.Pages.Data
+	}
+	p.observer.Allocated(m)
 }
 
-func (m *Machine) newProbe(q *Queue) probe {
-	m.queuesMade++
-	return probe{q, m.queuesMade}
+// Name implements [observe.Client].
+func (p *Process) Name() string { return p.config.Name }
+
+// PID implements [observe.Client].
+func (p *Process) PID() int { return p.config.PID }
+
+// IsHostMemory implements [observe.Client].
+func (p *Process) IsHostMemory(m *mem.Mapping) bool {
+	b := p.bufferOf(m)
+	return b == nil || b.Flags&kfd.AllocVRAM == 0
 }
 
-func (p probe) Running(change int) {
-	p.vm.activity.change(p.process.machine.sched.Clock.Elapsed(), change)
+// Allocations implements [observe.Client].
+func (p *Process) Allocations(m *mem.Mapping) []capture.Allocation {
+	b := p.bufferOf(m)
+	switch {
+	case b == nil:
+		return p.claimsIn(span{m.Start, m.End()})
+	case !p.config.Carves && b.asked != 0:
+		return []capture.Allocation{{Addr: b.addr, Size: b.asked}}
+	}
+	return slices.SortedFunc(maps.Values(b.claims), func(a, b capture.Allocation) int { return cmp.Compare(a.Addr, b.Addr) })
 }
 
-func (p probe) Launching(l *compute.Launch, kernel func() string) (ended func(error)) {
-	m := p.process.machine
-	var audience []*subscription
-	for _, s := range m.subscriptions {
-		if s.covers(p.process) && s.Dispatch != nil {
-			audience = append(audience, s)
+// bufferOf is nil for a mapping of the program's own memory.
+func (p *Process) bufferOf(m *mem.Mapping) *buffer {
+	for _, v := range p.vms {
+		if b := v.mapped[m]; b != nil {
+			return b
 		}
-	}
-	if audience == nil {
-		return nil
-	}
-	d := describeLaunch(p.vm.GPU, l)
-	d.Kernel, d.Queue, d.Start = kernel(), p.serial, m.Now()
-	var watcher *count.Watcher
-	if slices.ContainsFunc(audience, func(s *subscription) bool { return s.Count }) {
-		watcher = count.NewWatcher(l.Entry, m.config.Compute.Threads)
-		l.Watch(watcher)
-	}
-	return func(err error) {
-		if fault, ok := errors.AsType[*hw.Fault](err); ok && fault.Wave != nil {
-			fault.Wave.Kernel = d.Kernel
-		}
-		if d.End, d.Err = m.Now(), err; watcher != nil {
-			watcher.Finish(d)
-		}
-		for _, s := range audience {
-			s.Dispatch(d)
-		}
-	}
-}
-
-func describeLaunch(gpu *hw.GPU, l *compute.Launch) *counters.Dispatch {
-	// The descriptor rounds SGPRs up to eight, and the least that it can stand for decides the occupancy.
-	const sgprSlack, sgprsOfRDNA = 7, 128
-	d := &counters.Dispatch{
-		GPU: gpu, Grid: l.Grid, Block: [3]uint32{uint32(l.Block[0]), uint32(l.Block[1]), uint32(l.Block[2])},
-		LDSBytes: l.LDSBytes, ScratchBytes: l.PrivateBytes,
-		Lanes: l.Descriptor.Lanes(), VGPRs: occupancy.VGPRs(gpu.Target, &l.Descriptor), SGPRs: l.Descriptor.SGPRs(),
-	}
-	if gpu.Target.Major() >= 10 {
-		d.SGPRs = sgprsOfRDNA
-	}
-	d.Occupancy, _ = occupancy.Of(gpu, occupancy.Kernel{
-		Descriptor: &l.Descriptor, SGPRs: d.SGPRs - sgprSlack, Block: int(d.Block[0] * d.Block[1] * d.Block[2]), LDSBytes: int(l.LDSBytes),
-	}, d.Workgroups())
-	return d
-}
-
-func (p probe) Moved(dst, src hw.Addr, bytes uint64, start time.Duration) {
-	m, from, to := p.process.machine, p.vm.holderOf(src), p.vm.holderOf(dst)
-	p.vm.countTraffic(from, to, bytes)
-	t := Transfer{GPU: p.vm.GPU, Queue: p.serial, Fill: src == 0, Bytes: bytes, Start: start, End: m.Now()}
-	m.tell(p.process, t, from, to)
-}
-
-// tell completes a transfer of a process, and hands it to its observers.
-func (m *Machine) tell(p *Process, t Transfer, from, to *device) {
-	if from != nil {
-		t.From = from.GPU
-	}
-	if to != nil {
-		t.To = to.GPU
-	}
-	for _, s := range m.subscriptions {
-		if s.covers(p) && s.Transfer != nil {
-			s.Transfer(t)
-		}
-	}
-}
-
-// holderOf is the GPU whose memory lies at an address, or nil.
-func (v *vm) holderOf(addr hw.Addr) *device {
-	if b := v.mapped[v.space.Find(addr)]; b != nil && b.Flags&kfd.AllocVRAM != 0 {
-		return b.device
 	}
 	return nil
+}
+
+// Findings lists what the checkers have found so far.
+func (m *Machine) Findings() []check.Finding {
+	if m.checker == nil {
+		return nil
+	}
+	return m.checker.Findings()
+}
+
+// DroppedFindings counts those that came after the checkers' limit.
+func (m *Machine) DroppedFindings() int {
+	if m.checker == nil {
+		return 0
+	}
+	return m.checker.Dropped()
 }

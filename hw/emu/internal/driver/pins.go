@@ -6,7 +6,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/capture"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/audit"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 )
 
 // ROCr pins memory by making a range of it, and never takes that back: on a card it lasts until the pages are unmapped,
@@ -75,16 +75,12 @@ func (p *Process) claim(addr hw.Addr, size uint64) {
 		return
 	}
 	p.claims = append(p.claims, capture.Allocation{Addr: addr, Size: size})
-	if p.checker != nil {
-		p.checker.Claimed(audit.Memory{Addr: addr, Size: size, Reserved: PageRound(size), Host: true})
-	}
+	p.observer.Claimed(observe.Memory{Addr: addr, Size: size, Reserved: PageRound(size), Host: true})
 }
 
 func (p *Process) dropClaims(s span) {
 	p.claims = slices.DeleteFunc(p.claims, func(a capture.Allocation) bool { return a.Addr < s.end && s.start < a.Addr+hw.Addr(a.Size) })
-	if p.checker != nil {
-		p.checker.Unmapped(s.start, s.size())
-	}
+	p.observer.Unmapped(s.start, s.size())
 }
 
 // claimsIn lists the allocations that start in a span, by address.

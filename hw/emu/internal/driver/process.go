@@ -12,9 +12,9 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/capture"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/audit"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/fabric"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
@@ -30,7 +30,8 @@ type ProcessConfig struct {
 	Name string // for reports; empty for a number
 	Node int
 	PID  int // of a served client
-	Tap  Tap // may be nil
+	// Subscribers follow this process, and hear of each event before the machine's do.
+	Subscribers []observe.Subscriber
 	// Host is the program's own memory. If it is nil, GPUs reach only what [Process.Lend] gives them.
 	Host mem.Host
 	// Closed, unless nil, is called when the process has no more use for Host.
@@ -59,8 +60,8 @@ type Process struct {
 	vms        []*vm
 	buffers    map[kfd.Handle]*buffer
 	lastBuffer uint32
-	checker    *audit.Process // nil without checks
-	code       []*Code
+	observer   observe.Process
+	code       []loadedCode
 	queues     []*Queue // by id; nil where one was destroyed
 
 	cache     *mem.Cache // of config.Host, or nil
@@ -124,7 +125,7 @@ func (m *Machine) NewProcess(config ProcessConfig) (*Process, error) {
 		}
 	}
 	p.xnack = !slices.ContainsFunc(p.vms, func(v *vm) bool { return !v.XNACK })
-	p.startChecks()
+	p.subscribe()
 	m.processes = append(m.processes, p)
 	return p, nil
 }

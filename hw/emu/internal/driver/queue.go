@@ -13,6 +13,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/cwsr"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/cp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -226,11 +227,12 @@ func (q *Queue) start(args *kfd.CreateQueueArgs, ringSize uint64) error {
 	for _, at := range q.buffers {
 		at.queues++
 	}
+	p.machine.queuesMade++
 	config := cp.Config{
 		Kind: hw.AQL, GPU: q.vm.GPU, Shaders: q.vm.shaders, Space: q.vm.space, Driver: (*firmware)(q), Priority: hw.Priority(args.Priority),
 		Ring: args.Ring, RingSize: ringSize, ReadPointer: args.ReadPointer, WritePointer: args.WritePointer,
-		Doorbell: wordAt(q.vm.doorbells.Data, id), DoorbellID: uint32(id), SaveArea: q.saveArea, Area: q.area, Observer: tappedProbe{p.machine.newProbe(q)},
-		Checker: q.newChecker(),
+		Doorbell: wordAt(q.vm.doorbells.Data, id), DoorbellID: uint32(id), SaveArea: q.saveArea, Area: q.area,
+		Observer: p.observer.QueueCreated(observe.QueueInfo{ID: p.machine.queuesMade, GPU: q.vm.GPU, Index: q.vm.index, Space: q.vm.space}),
 	}
 	if q.engines != nil {
 		config.Kind = hw.SDMA
@@ -263,8 +265,7 @@ func (p *Process) Queue(id kfd.QueueID, unknown syscall.Errno) (q *Queue, err er
 
 // Ring writes the doorbell. It takes no lock.
 func (q *Queue) Ring(value uint64) {
-	q.ring.Ringing(value)
-	q.ring.Doorbell.Store(value)
+	q.ring.RingDoorbell(value)
 	q.process.sched.Kick()
 }
 
@@ -400,7 +401,12 @@ type firmware Queue
 
 func (f *firmware) Interrupt(id hw.EventID) { f.process.interrupt(id) }
 
+func (f *firmware) Retired() { f.vm.activity.change(f.process.sched.Clock.Elapsed(), -1) }
+
+func (f *firmware) Expired() error { return f.process.machine.expired }
+
 func (f *firmware) Dispatched() {
+	f.vm.activity.change(f.process.sched.Clock.Elapsed(), 1)
 	if tell := f.process.config.Dispatched; tell != nil {
 		tell()
 	}

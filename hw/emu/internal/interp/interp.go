@@ -120,11 +120,11 @@ func (it *Interpreter) charge(w *wave.Wave, s *step) wave.Stop {
 
 func observe(w *wave.Wave, in *isa.Inst) {
 	hooks := w.Env.Hooks
-	if hooks&wave.HookCounts != 0 {
+	if hooks&wave.HookRuns != 0 {
 		w.Observer.Runs(w, w.PC, w.PC+hw.Addr(in.Size))
 	}
 	if hooks&wave.HookSums != 0 {
-		w.Observer.(wave.Summer).Sums(w, w.PC, w.PC+hw.Addr(in.Size), 1, uint64(bits.OnesCount64(w.Exec())))
+		w.Observer.Sums(w, w.PC, w.PC+hw.Addr(in.Size), 1, uint64(bits.OnesCount64(w.Exec())))
 	}
 	if hooks.Selects(in) || hooks&wave.HookBounds != 0 && in.Mem.Space != isa.NoSpace {
 		w.Observer.Before(w, in)

@@ -137,7 +137,7 @@ func (d *diary) Runs(_ *wave.Wave, from, to hw.Addr) {
 
 func TestObserversSeeEachInstructionOnce(t *testing.T) {
 	m, d := gfx90a(increment, addV2, endpgm), new(diary)
-	m.Env.Hooks, m.Observer = wave.HookCounts|wave.HookMemory, d
+	m.Env.Hooks, m.Observer = wave.HookRuns|wave.HookMemory, d
 	require.Equal(t, wave.Ended, m.Finish(interp.New()))
 	assert.Equal(t, []string{"4", "8", "global_atomic_add", "4"}, d.entries)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/capture"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
@@ -141,18 +140,18 @@ func eachCell(t *testing.T, m *wavetest.Machine, text string, visit func(cell *u
 }
 
 // correctionsMet is an observer that gathers their rules.
-type correctionsMet map[string]bool
+type correctionsMet struct {
+	wave.NopObserver
+	rules map[string]bool
+}
 
 func (met correctionsMet) Before(w *wave.Wave, in *isa.Inst) {
 	for _, c := range interp.Corrections() {
 		if c.Affects(w, in) {
-			met[c.Rule] = true
+			met.rules[c.Rule] = true
 		}
 	}
 }
-
-func (correctionsMet) Runs(*wave.Wave, hw.Addr, hw.Addr)       {}
-func (correctionsMet) Allowed(hw.Addr, bool) (hw.Addr, uint64) { return 0, 0 }
 
 func TestCorrectionsEndAtTheCurrentRevision(t *testing.T) {
 	all := interp.Corrections()
@@ -175,7 +174,7 @@ func TestPrograms(t *testing.T) {
 			for _, text := range p.set {
 				eachCell(t, m, text, func(cell *uint32, v uint32) { *cell = v })
 			}
-			met := correctionsMet{}
+			met := correctionsMet{rules: map[string]bool{}}
 			m.Env.Hooks, m.Observer = wave.HookEvery, met
 			if stop := m.Finish(it); p.fault == "" {
 				require.Equal(t, wave.Ended, stop, it.Fault())
@@ -183,9 +182,9 @@ func TestPrograms(t *testing.T) {
 				require.Equal(t, wave.Faulted, stop)
 				require.ErrorContains(t, it.Fault(), p.fault)
 			}
-			assert.Len(t, met, len(p.corrected))
+			assert.Len(t, met.rules, len(p.corrected))
 			for _, part := range p.corrected {
-				assert.Contains(t, fmt.Sprint(met), part)
+				assert.Contains(t, fmt.Sprint(met.rules), part)
 			}
 			for _, text := range p.want {
 				var got, want []uint32

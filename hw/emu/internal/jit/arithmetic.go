@@ -17,8 +17,11 @@ func (t vectorTable) addFloats() {
 	}, isa.VSubrevF16, isa.VSubrevF32)
 	t.float(func(x floatArgs) float { return x.src(0).times(x.src(1)) }, isa.VMulF16, isa.VMulF32, isa.VMulF64, isa.VPkMulF16, isa.VPkMulF32)
 	t.float(func(x floatArgs) float { return x.src(0).fma(x.src(1), x.src(2)) },
-		isa.VFmaF32, isa.VFmacF32, isa.VFmaakF32, isa.VFmamkF32, isa.VPkFmaF32, isa.VFmaF64, isa.VFmacF64,
-		isa.VFmaMixF32, isa.VFmaMixloF16, isa.VFmaMixhiF16)
+		isa.VFmaF32, isa.VFmacF32, isa.VFmaakF32, isa.VFmamkF32, isa.VPkFmaF32, isa.VFmaF64, isa.VFmacF64)
+	t.float(func(x floatArgs) float {
+		x.needNearest(isa.F32) // whatever the result's type
+		return x.src(0).fma(x.src(1), x.src(2))
+	}, isa.VFmaMixF32, isa.VFmaMixloF16, isa.VFmaMixhiF16)
 	t.float(func(x floatArgs) float { return fmaToOdd(x.src(0), x.src(1), x.src(2)) },
 		isa.VFmaF16, isa.VFmacF16, isa.VFmaakF16, isa.VFmamkF16, isa.VPkFmaF16, isa.VPkFmacF16)
 

@@ -27,24 +27,18 @@ const maxInherited = 24
 
 // birthOf is where new waves start, which is in lockstep if they can.
 func birthOf(env *wave.Env, pc hw.Addr, mode wave.Mode) point {
-	if env.Hooks&^(wave.HookBounds|wave.HookCoherent) != 0 {
+	if env.Hooks&^(wave.HookBounds|wave.HookCoherent|wave.HookWaves) != 0 {
 		return point{pc: pc, mode: mode}
 	}
 	return point{pc: pc, mode: mode, ids: env.IDs}
 }
 
-// Start is Run, after Bind, for the first turn of a full wave. Its ids, which are as [wave.Env.IDs] says, need not be
-// in its registers.
-//
-// It is the first of so many waves that start with the same inputs and budget, and whose ids follow within the
-// capacity of its own. If it ends, the next may take its place, with the next index. The stop and the state are those
-// of the last to start, and spent is the instructions of the others.
-func (t *Thread) Start(w *wave.Wave, ids []uint32, waves int) (stop wave.Stop, spent int64) {
-	if t.birth.pc != w.PC {
-		if at := birthOf(w.Env, w.PC, w.Mode); at.ids.Rows == 0 || !t.lookUp(at, &t.birth) {
-			t.CopyRows(w.VGPR, ids)
-			return t.Run(w), 0
-		}
+// Start implements [wave.Engine].
+func (t *Thread) Start(w *wave.Wave, batch wave.Batch) (stop wave.Stop, spent int64) {
+	ids, waves := batch.IDs, batch.Waves
+	if !batch.Regular || t.birth.pc != w.PC && !t.findBirth(w) {
+		t.CopyRows(w.VGPR, ids)
+		return t.Run(w), 0
 	}
 	b := &t.frame.brood
 	b.ids, b.lastIDs = uintptr(unsafe.Pointer(&ids[0])), uintptr(unsafe.Pointer(&ids[:waves*len(ids)][(waves-1)*len(ids)]))
@@ -55,6 +49,12 @@ func (t *Thread) Start(w *wave.Wave, ids []uint32, waves int) (stop wave.Stop, s
 	}
 	b.end()
 	return stop, b.spent
+}
+
+// findBirth looks up the lockstep code of the kernel that a new wave is at, and reports whether there is any.
+func (t *Thread) findBirth(w *wave.Wave) bool {
+	at := birthOf(w.Env, w.PC, w.Mode)
+	return at.ids.Rows != 0 && t.lookUp(at, &t.birth)
 }
 
 func broodField(offset uintptr, bytes uint8) *ir.Expr {

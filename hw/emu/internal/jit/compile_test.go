@@ -45,7 +45,7 @@ func BenchmarkCompile(b *testing.B) {
 		instructions += len(f.insts)
 	}
 	for b.Loop() {
-		compiler := NewCompiler(AVX2)
+		compiler := NewCompiler(AVX2, CompileAll)
 		for _, at := range entries {
 			_, err := compiler.find(env, at)
 			require.NoError(b, err)

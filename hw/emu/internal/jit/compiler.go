@@ -47,7 +47,8 @@ const (
 
 // A Compiler is the code cache that a machine's threads share.
 type Compiler struct {
-	host Host
+	host    Host
+	tiering Tiering
 
 	mu               sync.Mutex
 	lowerer          *lowerer // made on first use
@@ -57,7 +58,7 @@ type Compiler struct {
 	serial           uint32
 
 	dispatched map[entryKey]uint64 // waves so far, by kernel
-	patience   patience            // of the last dispatch to be postponed
+	postponed  postponement        // of the last dispatch to be postponed
 }
 
 // A point is a place in a program. The mode is part of it because code is specialised for one.
@@ -90,8 +91,8 @@ type entry struct {
 }
 
 // NewCompiler returns an empty cache. The host must be available.
-func NewCompiler(host Host) *Compiler {
-	return &Compiler{host: host, entries: make(map[entryKey][]entry)}
+func NewCompiler(host Host, tiering Tiering) *Compiler {
+	return &Compiler{host: host, tiering: tiering, entries: make(map[entryKey][]entry)}
 }
 
 // find returns the code for a point, compiling it if need be.

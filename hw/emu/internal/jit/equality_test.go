@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
@@ -67,7 +68,7 @@ func TestEnginesAgree(t *testing.T) {
 			t.Run(fmt.Sprintf("%s-wave%d", layout.Target.Name, layout.Lanes), func(t *testing.T) {
 				left--
 				random := rand.New(rand.NewPCG(*seedFlag, uint64(i)))
-				b := &bench{t: t, repertoire: newRepertoire(layout, random, *samplesFlag), thread: NewCompiler(host).NewThread()}
+				b := &bench{t: t, repertoire: newRepertoire(layout, random, *samplesFlag), thread: NewCompiler(host, CompileAll).NewThread()}
 				for _, kind := range b.kinds {
 					in, _ := b.decode(kind[0])
 					seen[in.Op] = true
@@ -87,6 +88,8 @@ func TestEnginesAgree(t *testing.T) {
 					}
 				}
 				assert.Less(t, b.thread.Interpreted(), b.executed/2, "too little ran as native code to prove much")
+				assert.Positive(t, b.batched, "native code started no wave")
+				assert.Equal(t, wave.HookWaves<<1-1, b.hooks)
 			})
 		}
 		var untried []isa.Op
@@ -111,7 +114,7 @@ func FuzzMachineCode(f *testing.F) {
 		if i%2 == 1 && AVX512.Available() {
 			host = AVX512
 		}
-		b := &bench{t: f, repertoire: newRepertoire(layout, random, 3000), thread: NewCompiler(host).NewThread()}
+		b := &bench{t: f, repertoire: newRepertoire(layout, random, 3000), thread: NewCompiler(host, CompileAll).NewThread()}
 		b.difference(program{}) // maps its memory, which a fuzz function may not do through f
 		benches = append(benches, b)
 		for range 5 {
@@ -131,7 +134,7 @@ type program struct {
 	steps    []step
 	observed uint8
 	state    uint64 // the seed of registers and memory
-	isNew    bool   // the wave is, and its ids are ramps
+	isNew    bool   // the waves are, and their ids are ramps
 }
 
 type step struct {
@@ -201,6 +204,8 @@ type bench struct {
 	t        testing.TB
 	thread   *Thread
 	executed uint64
+	batched  int
+	hooks    wave.Hooks // that have been tried
 	worlds   [3]world
 }
 
@@ -235,14 +240,70 @@ func (b *bench) difference(p program) string {
 	want.copyOf(b.t, start, code)
 	got.copyOf(b.t, start, code)
 	if p.state/2%4 == 0 { // the program's own memory must act like any other
-		wavetest.MakeForeign(got.Env.Space, got.Env.Space.Find(dataAddr))
-		defer got.Env.Space.Cache().Close()
+		wavetest.MakeForeign(got.env.Space, got.env.Space.Find(dataAddr))
+		defer got.env.Space.Cache().Close()
 	}
-	reference := interp.New()
-	finished := want.run(reference, reference.Step)
-	got.run(&starter{b.thread, p.isNew}, b.thread.Commit)
-	b.executed += uint64(len(p.steps))
+	reference := interp.NewEngine()
+	finished := (&workgroup{world: want, engine: reference}).run()
+	(&workgroup{world: got, engine: b.thread, batches: p.isNew && b.mayBatch(got, code)}).run()
+	b.executed += reference.Interpreted()
+	b.batched += got.batched
+	b.hooks |= start.env.Hooks
 
+	describe := func(what, diff string) string {
+		first := &start.waves[0]
+		return fmt.Sprintf("%s, with %d waves, hooks %#b, mode %#x and EXEC %#x:\n%s", what, len(start.waves), start.env.Hooks, first.Mode, first.Exec(), diff)
+	}
+	turns, spent := withoutBatched(want.turns, got.turns, start.budgetOf(0))
+	if !slices.Equal(turns, got.turns) || spent != got.spent {
+		return describe(fmt.Sprintf("the turns differ, after batches of %d instructions for %d", got.spent, spent), cmp.Diff(turns, got.turns))
+	}
+	if d := memoryDifference(want, got); d != "" {
+		return describe("the bytes differ", d)
+	}
+	if !slices.Equal(want.witness.sightings, got.witness.sightings) {
+		return describe("the observer saw other instructions", cmp.Diff(want.witness.sightings, got.witness.sightings))
+	}
+	if !finished {
+		return ""
+	}
+	if want, got := [...]total{want.witness.runs, want.witness.sums}, [...]total{got.witness.runs, got.witness.sums}; want != got {
+		return describe("the runs or the sums differ", cmp.Diff(want, got))
+	}
+	for i := 0; i < len(start.waves) && p.observed == 0 && got.batched == 0; i++ {
+		if d := registerDifference(&start.waves[i], &want.waves[i], &got.waves[i]); d != "" {
+			return describe(fmt.Sprintf("the registers of wave %d differ", i), d)
+		}
+	}
+	return ""
+}
+
+// mayBatch reports whether a wave can take another's place with nothing but new ids and scalar registers. The scheduler
+// asks for more: that the kernel reads no other vector register before it writes it.
+func (b *bench) mayBatch(w *world, code []byte) bool {
+	first := &w.waves[0]
+	inputs := b.thread.Prepare(w.env, wave.Kernel{Entry: first.PC, Mode: first.Mode, Waves: uint64(len(w.waves)), Full: true})
+	inputs.Rows.Remove(0, workRegisters)
+	for len(code) > 0 {
+		in, ok := b.decode(code)
+		if !ok {
+			return false
+		}
+		for half := &in; half != nil; half = half.Dual {
+			for _, o := range []*isa.Operand{&half.Dst, &half.Dst2} {
+				for i := 0; isVector(o) && i < int(o.Dwords); i++ {
+					if inputs.Rows.Has(w.env.RowOf(o) + i) {
+						return false
+					}
+				}
+			}
+		}
+		code = code[in.Size:]
+	}
+	return !inputs.Rows.Has(testRows - 1) // which only an index could reach
+}
+
+func memoryDifference(want, got *world) string {
 	differs := func(what string, want, got []byte) string {
 		if bytes.Equal(want, got) {
 			return ""
@@ -253,22 +314,10 @@ func (b *bench) difference(p program) string {
 		}
 		return fmt.Sprintf("%s byte %d is %#x, want %#x", what, i, got[i], want[i])
 	}
-	if !slices.Equal(want.stops, got.stops) {
-		return fmt.Sprintf("turns %q, want %q", got.stops, want.stops)
-	}
-	if d := differs("memory", want.data, got.data) + differs("LDS", want.LDS, got.LDS) + differs("scratch", want.scratch, got.scratch); d != "" {
-		return fmt.Sprintf("%s (mode %#x, EXEC %#x)", d, start.Mode, start.Exec())
-	}
-	if got, want := got.watch.summary(), want.watch.summary(); finished && got != want {
-		return fmt.Sprintf("the observer saw\n%s\nwant\n%s", got, want)
-	}
-	if !finished || p.observed != 0 {
-		return ""
-	}
-	return registerDifference(start, want, got)
+	return differs("memory", want.data, got.data) + differs("LDS", want.lds, got.lds) + differs("scratch", want.scratch, got.scratch)
 }
 
-func registerDifference(start, want, got *world) string {
+func registerDifference(start, want, got *wave.Wave) string {
 	lanes := start.Env.Lanes
 	inputs := func(lane int) string {
 		var column []uint32

@@ -10,41 +10,35 @@ import (
 
 const inlineZero = 128 // and the constants count up from it
 
-// A starter gives a wave its first turn as a new one.
-type starter struct {
-	*Thread
-	isNew bool
-}
-
-func (s *starter) Run(w *wave.Wave) wave.Stop {
-	if !s.isNew {
-		if s.frame != nil {
-			clear(s.frame.leads[:]) // as other waves would
-		}
-		return s.Thread.Run(w)
-	}
-	s.isNew = false
-	s.Bind(w.Env)
-	stop, _ := s.Start(w, s.takeIDs(w), 1)
-	return stop
-}
-
-// takeIDs spoils them in the registers, where the code may not count on finding them.
-func (*starter) takeIDs(w *wave.Wave) []uint32 {
-	rows := w.VGPR[:int(w.Env.IDs.Rows)*w.Env.Lanes]
-	ids := slices.Clone(rows)
-	clear(rows)
-	return ids
-}
-
-// makeNew gives a wave ids in every work register, and many scalars that lie near them or near a boundary.
+// makeNew makes the waves alike, but for the ids in every work register. Many scalars lie near those or near a boundary.
 func (w *world) makeNew(seed uint64) {
+	first := &w.waves[0]
+	giveIDs(first, seed)
+	size := workRegisters * w.env.Lanes
+	for i := range w.waves {
+		for row := range workRegisters {
+			stride, pitch := w.env.IDs.Steps(row)
+			width := uint32(w.env.IDs.Width)
+			distance := max(stride*width, pitch*uint32(w.env.Lanes)/width) // from one wave to the next
+			for _, id := range first.Row(row) {
+				w.ids = append(w.ids, id+uint32(i)*distance)
+			}
+		}
+		if i > 0 {
+			w.waves[i] = *first
+			w.waves[i].Place.Index = uint8(i)
+			w.waves[i].VGPR = slices.Concat(w.ids[i*size:], first.VGPR[size:])
+		}
+	}
+}
+
+func giveIDs(w *wave.Wave, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	ids := wave.IDs{Rows: workRegisters, Width: uint8(min(8<<random.IntN(5), w.Env.Lanes))}
 	if int(ids.Width) < w.Env.Lanes {
 		ids.Pitches = [][2]uint16{{1 << 10, 0}, {0, 1}, {uint16(ids.Width), 1}, {40, 16}, {}}[random.IntN(5)]
 	}
-	w.Env.Hooks, w.Env.IDs = 0, ids
+	w.Env.IDs, w.SCC = ids, 0
 	w.SetPair(isa.EXEC, w.Env.AllLanes())
 	first := uint32(random.IntN(3) * w.Env.Lanes)
 	if random.IntN(5) == 0 {

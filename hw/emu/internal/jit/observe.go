@@ -2,7 +2,6 @@ package jit
 
 import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
-	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
 // isStepped reports whether the interpreter runs an instruction as a step of its own, which it reports itself.
@@ -13,7 +12,7 @@ func (l *lowerer) observe() {
 	if l.in.isStepped() {
 		return
 	}
-	if l.hooks&(wave.HookCounts|wave.HookSums) != 0 && (l.index == 0 || changesExec(&l.block.insts[l.index-1].Inst, l.layout)) {
+	if l.hooks&(wave.HookRuns|wave.HookSums) != 0 && (l.index == 0 || changesExec(&l.block.insts[l.index-1].Inst, l.layout)) {
 		end := l.in.pc
 		for i := l.index; i < len(l.block.insts) && !l.block.insts[i].isStepped(); i++ {
 			if end = l.block.insts[i].next.pc; changesExec(&l.block.insts[i].Inst, l.layout) {
@@ -23,7 +22,7 @@ func (l *lowerer) observe() {
 		if l.hooks&wave.HookSums != 0 {
 			l.countRun(end)
 		}
-		if l.hooks&wave.HookCounts != 0 {
+		if l.hooks&wave.HookRuns != 0 {
 			l.flush()
 			l.callOut(runsExit)
 			l.unit.exits[len(l.unit.exits)-1].end = end
@@ -34,9 +33,7 @@ func (l *lowerer) observe() {
 		hooks &^= wave.HookCoherent
 	}
 	if hooks.Selects(&l.in.Inst) {
-		if l.in.Unit != isa.Control {
-			l.flush()
-		}
+		l.flush()
 		l.callOut(beforeExit)
 	}
 }
@@ -47,9 +44,9 @@ func (l *lowerer) callOut(kind exitKind) {
 	l.out.Bind(back)
 }
 
-// goSingly serves an observer that has set [wave.Wave.Singly] at an exit.
-func (t *Thread) goSingly(w *wave.Wave, x *exit) wave.Stop {
-	w.Singly = false
+// singleStep serves an observer that has set [wave.Wave.SingleStep] at an exit.
+func (t *Thread) singleStep(w *wave.Wave, x *exit) wave.Stop {
+	w.SingleStep = false
 	w.Budget += int64(x.refund)
 	budget, stop := w.Budget, wave.Running
 	if x.kind == beforeExit {

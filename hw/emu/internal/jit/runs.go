@@ -57,14 +57,14 @@ func (l *lowerer) countRun(end hw.Addr) {
 }
 
 func reportRun(w *wave.Wave, x *exit) {
-	w.Observer.(wave.Summer).Sums(w, x.pc, x.end, 1, uint64(bits.OnesCount64(w.Exec())))
+	w.Observer.Sums(w, x.pc, x.end, 1, uint64(bits.OnesCount64(w.Exec())))
 }
 
 // report passes the sums on at the end of a turn.
 func (r *runTable) report(w *wave.Wave) {
 	for _, index := range r.taken[:r.count] {
 		e := &r.entries[index]
-		w.Observer.(wave.Summer).Sums(w, e.from, e.to, e.times, e.lanes)
+		w.Observer.Sums(w, e.from, e.to, e.times, e.lanes)
 		*e = runEntry{}
 	}
 	r.count = 0

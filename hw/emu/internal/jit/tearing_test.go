@@ -36,7 +36,7 @@ type exchange struct {
 }
 
 func TestWideAccessesDoNotTear(t *testing.T) {
-	test := func(t *testing.T, newEngine func() engine) {
+	test := func(t *testing.T, newEngine func() wave.Engine) {
 		for dwords := 2; dwords <= 4; dwords++ {
 			for _, stride := range []int{0, 4, 4 * dwords, 32} {
 				for _, exec := range []uint64{math.MaxUint64, 0x1fff} {
@@ -46,9 +46,9 @@ func TestWideAccessesDoNotTear(t *testing.T) {
 			}
 		}
 	}
-	t.Run("interp", func(t *testing.T) { test(t, func() engine { return interp.New() }) })
+	t.Run("interp", func(t *testing.T) { test(t, interp.NewEngine) })
 	hosts(t, func(t *testing.T, host Host) {
-		test(t, func() engine { return NewCompiler(host).NewThread() })
+		test(t, func() wave.Engine { return NewCompiler(host, CompileAll).NewThread() })
 	})
 }
 
@@ -67,7 +67,7 @@ func (x exchange) machine(t *testing.T, code, shared []byte, stride int) *wavete
 }
 
 // run goes on until the reader has seen many changes. On a busy host the threads may hardly meet, so it has a limit.
-func (x exchange) run(t *testing.T, newEngine func() engine) (problem string) {
+func (x exchange) run(t *testing.T, newEngine func() wave.Engine) (problem string) {
 	shared := guarded[byte](t, 4096)
 	var finished atomic.Bool
 	var writing sync.WaitGroup
@@ -84,6 +84,7 @@ func (x exchange) run(t *testing.T, newEngine func() engine) (problem string) {
 				writer.VGPR[4*64+i] = count
 			}
 			writer.PC = wavetest.CodeAddr
+			storing.Bind(writer.Env)
 			storing.Run(writer.Wave)
 		}
 	})
@@ -91,6 +92,7 @@ func (x exchange) run(t *testing.T, newEngine func() engine) (problem string) {
 	reader, loading := x.machine(t, keepingResults(wideLoads[x.dwords]), shared, x.stride), newEngine()
 	for changes, round, last := 0, 0, uint32(0); changes < 1000 && round < 20_000; round++ {
 		reader.PC = wavetest.CodeAddr
+		loading.Bind(reader.Env)
 		if loading.Run(reader.Wave) != wave.AtBarrier {
 			return "the load did not run"
 		}

@@ -17,7 +17,7 @@ const maxHeldUnits = 1024
 // noPC is an address at which no wave starts.
 const noPC = ^hw.Addr(0)
 
-// A Thread runs waves on one host thread.
+// A Thread is a [wave.Engine].
 type Thread struct {
 	compiler    *Compiler
 	interp      *interp.Interpreter
@@ -47,18 +47,20 @@ func (t *Thread) Fault() *hw.Fault { return t.interp.Fault() }
 // Interpreted counts the instructions that did not run as native code.
 func (t *Thread) Interpreted() uint64 { return t.interpreted }
 
-// Inputs are the registers that a wave starting at pc might read before it writes them. If all of its
-// lanes are active, they are fewer.
-func (t *Thread) Inputs(env *wave.Env, pc hw.Addr, mode wave.Mode, full bool) wave.Registers {
+// Prepare implements [wave.Engine].
+func (t *Thread) Prepare(env *wave.Env, k wave.Kernel) wave.Registers {
+	if t.compiler.tiering == Tiered {
+		t.compiler.chooseTier(env, k)
+	}
 	if t.interprets(env) {
 		return wave.AllRegisters()
 	}
-	e, err := t.compiler.find(env, birthOf(env, pc, mode))
+	e, err := t.compiler.find(env, birthOf(env, k.Entry, k.Mode))
 	if err != nil {
 		return wave.AllRegisters()
 	}
 	inputs := wave.Registers{SGPRs: e.inputs.sgprs, Rows: e.inputs.active}
-	if !full {
+	if !k.Full {
 		inputs.Rows.Merge(&e.inputs.inactive)
 	}
 	return inputs
@@ -85,16 +87,7 @@ func (t *Thread) Commit(w *wave.Wave) wave.Stop {
 	return t.step(w)
 }
 
-// Run gives a wave one turn. Registers that nothing will read may be left with any value.
-func (t *Thread) Run(w *wave.Wave) wave.Stop {
-	t.rebind(w.Env)
-	stop := t.RunBound(w)
-	t.frame.runs.report(w)
-	return stop
-}
-
-// Bind readies the thread for the waves of one workgroup. Until it is called again, which it must be in each round,
-// nothing else may run those that the thread has started, or change their registers.
+// Bind implements [wave.Engine].
 func (t *Thread) Bind(env *wave.Env) {
 	t.rebind(env)
 	clear(t.frame.resumes[:])
@@ -106,8 +99,8 @@ func (t *Thread) rebind(env *wave.Env) {
 	}
 }
 
-// RunBound is Run for a wave without an observer, after Bind. Most turns are short, and take one call.
-func (t *Thread) RunBound(w *wave.Wave) wave.Stop {
+// Run implements [wave.Engine]. Most turns are short, and take one call.
+func (t *Thread) Run(w *wave.Wave) wave.Stop {
 	code := uint64(wave.Running)
 	if resume := &t.frame.resumes[w.Place.Index%maxWaves]; *resume != 0 {
 		address := *resume
@@ -116,10 +109,14 @@ func (t *Thread) RunBound(w *wave.Wave) wave.Stop {
 	} else if cached := &t.frame.targets[targetIndex(w.PC)]; cached.pc == w.PC && cached.mode == (point{mode: w.Mode}).tag() {
 		code = t.call(w, cached.address)
 	}
-	if code < firstExitCode && wave.Stop(code) != wave.Running {
-		return wave.Stop(code)
+	stop := wave.Stop(code)
+	if code >= firstExitCode || stop == wave.Running {
+		stop = t.finishTurn(w, code)
 	}
-	return t.finishTurn(w, code)
+	if w.Env.Hooks&wave.HookSums != 0 {
+		t.frame.runs.report(w)
+	}
+	return stop
 }
 
 // finishTurn goes on from an exit of native code.
@@ -187,8 +184,8 @@ func (t *Thread) serve(w *wave.Wave, code uint64) wave.Stop {
 				return stop
 			}
 		}
-		if w.Singly {
-			return t.goSingly(w, x)
+		if w.SingleStep {
+			return t.singleStep(w, x)
 		}
 		code = t.call(w, u.base+uintptr(resume))
 	}
@@ -230,13 +227,13 @@ func (t *Thread) step(w *wave.Wave) wave.Stop {
 func (t *Thread) interpretTurn(w *wave.Wave) wave.Stop {
 	budget := w.Budget
 	stop := t.interp.Run(w)
-	t.compiler.isPatient(w.Env, budget-w.Budget, stop)
+	t.compiler.isPostponed(w.Env, budget-w.Budget, stop)
 	t.interpreted += uint64(budget - w.Budget)
 	return stop
 }
 
 func (t *Thread) interprets(env *wave.Env) bool {
-	return env.Hooks&wave.HookEvery != 0 || t.compiler.isPatient(env, 0, wave.Running)
+	return env.Hooks&wave.HookEvery != 0 || t.compiler.isPostponed(env, 0, wave.Running)
 }
 
 func (t *Thread) lookUp(at point, cached *target) bool {

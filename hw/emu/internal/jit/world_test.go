@@ -2,9 +2,7 @@ package jit
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -29,72 +27,28 @@ const (
 	testLDSBytes = 6 << 10
 )
 
-// A world is one wave and all that it can reach.
+// A world is the waves of one workgroup, and all that they can reach.
 type world struct {
-	wave.Wave
-	data, scratch []byte
-	watch         watch
-	stops         []string
+	env                *wave.Env
+	waves              []wave.Wave
+	ids                []uint32 // the first rows of each wave in turn, if they are new
+	data, scratch, lds []byte
+	vgprs              []uint32
+
+	// What running them came to.
+	witness witness
+	turns   []turn
+	batched int   // waves that ended within a batch
+	spent   int64 // their instructions
 }
 
-// A watch notes what every engine must tell an observer alike.
-type watch struct {
-	before       []string
-	bytes, lanes uint64
-}
-
-func (o *watch) Before(w *wave.Wave, in *isa.Inst) {
-	var first uint32
-	if address := &in.Src[isa.SrcAddr]; in.Mem.Space != isa.NoSpace && isVector(address) && w.Exec() != 0 {
-		first = w.Row(w.Env.RowOf(address))[bits.TrailingZeros64(w.Exec())]
-	}
-	o.before = append(o.before, fmt.Sprint(w.PC, in.Op, w.Exec(), first))
-}
-
-func (o *watch) Runs(w *wave.Wave, from, to hw.Addr) {
-	o.bytes += uint64(to - from)
-	o.lanes += uint64(to-from) * uint64(bits.OnesCount64(w.Exec()))
-}
-
-func (*watch) Allowed(hw.Addr, bool) (hw.Addr, uint64) { return 0, 0 }
-
-func (o *watch) summary() string { return fmt.Sprint(*o) }
+const mostWaves = 4
 
 type stoppedClock struct{}
 
 func (stoppedClock) Clock() (cycles, realtime uint64) { return 1, 2 }
 func (stoppedClock) Interrupt(uint32)                 {}
 func (stoppedClock) Doorbell() uint32                 { return 3 }
-
-type engine interface {
-	Run(*wave.Wave) wave.Stop
-	Fault() *hw.Fault
-}
-
-// run gives the wave a few turns, and reports whether it reached the end of its program.
-func (w *world) run(e engine, commit func(*wave.Wave) wave.Stop) (finished bool) {
-	stop := wave.AtBarrier
-	for turn := range int64(12) {
-		w.Budget, w.Loaded, w.Defers = 1+turn%3*30, 0, 0
-		if stop == wave.AtBarrier {
-			w.Defers = wave.Anywhere
-		}
-		stop = e.Run(&w.Wave)
-		if w.Env.Space.Cache().Flush(); stop == wave.Ordered {
-			stop = commit(&w.Wave)
-			w.Env.Space.Cache().Flush()
-		}
-		w.stops = append(w.stops, fmt.Sprintf("stop %d at %v with budget %d", stop, w.PC, w.Budget))
-		switch {
-		case stop == wave.Faulted:
-			w.stops = append(w.stops, e.Fault().Error())
-			return false
-		case stop == wave.Ended, w.PC == hw.Addr(w.Pair(endSGPR)):
-			return true
-		}
-	}
-	return false
-}
 
 var awkward = [...]uint32{
 	0, 0, 1, 2, 31, 32, 33, 64, 0xff, 0x0c0d0408, 1 << 23, 1<<23 - 1, 1<<24 + 1, math.MaxInt32, 1 << 31, 1<<31 + 1, math.MaxUint32,
@@ -133,18 +87,23 @@ func noise(memory []byte, size int, random *rand.Rand) []byte {
 // touched, so native code that strays ends the test.
 func (w *world) copyOf(t testing.TB, from *world, code []byte) {
 	t.Helper()
+	perWave := testRows * from.env.Lanes
 	if w.data == nil {
-		w.data, w.scratch, w.LDS = guarded[byte](t, dataBytes), guarded[byte](t, scratchBytes), guarded[byte](t, testLDSBytes)
-		w.VGPR = guarded[uint32](t, len(from.VGPR))
+		w.data, w.scratch, w.lds = guarded[byte](t, dataBytes), guarded[byte](t, scratchBytes), guarded[byte](t, testLDSBytes)
+		w.vgprs = guarded[uint32](t, mostWaves*perWave)
 	}
-	copy(w.VGPR, from.VGPR)
-	copy(w.LDS, from.LDS)
+	env := *from.env
+	env.Space = mem.NewSpace()
+	*w = world{env: &env, waves: slices.Clone(from.waves), ids: from.ids, data: w.data, scratch: w.scratch, lds: w.lds, vgprs: w.vgprs}
+	copy(w.lds, from.lds)
 	copy(w.data, from.data)
 	copy(w.scratch, from.scratch)
-	vgprs, lds, env := w.VGPR, w.LDS, *from.Env
-	*w = world{Wave: from.Wave, data: w.data, scratch: w.scratch}
-	env.Space = mem.NewSpace()
-	w.VGPR, w.LDS, w.Env, w.Observer = vgprs, lds, &env, &w.watch
+	for i := range w.waves {
+		to := &w.waves[i]
+		slot := [mostWaves]int{mostWaves - 1, 0, 1, 2}[i] // the first two lie at the ends
+		to.VGPR = append(w.vgprs[slot*perWave:][:0:perWave], to.VGPR...)
+		to.LDS, to.Env, to.Observer = w.lds, &env, &w.witness
+	}
 	for _, m := range []*mem.Mapping{
 		{Start: codeAddr, Access: mem.Read | mem.Execute, Data: append(slices.Clone(code), make([]byte, isa.MaxInstSize)...)},
 		{Start: dataAddr, Access: mem.Read | mem.Write, Data: w.data},
@@ -157,11 +116,20 @@ func (w *world) copyOf(t testing.TB, from *world, code []byte) {
 
 func (w *world) randomize(layout wave.Layout, seed uint64, codeBytes int) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	w.data, w.scratch, w.LDS = noise(w.data, dataBytes, random), noise(w.scratch, scratchBytes, random), noise(w.LDS, testLDSBytes, random)
-	w.Env = &wave.Env{Layout: layout, LDSAperture: ldsAperture, ScratchAperture: scratchAperture, ScratchBytes: scratchBytes, Host: stoppedClock{}}
-	if random.IntN(4) == 0 {
-		w.Env.Hooks = wave.HookMemory | wave.HookWaits | wave.HookCounts
+	w.data, w.scratch, w.lds = noise(w.data, dataBytes, random), noise(w.scratch, scratchBytes, random), noise(w.lds, testLDSBytes, random)
+	w.env = &wave.Env{
+		Layout: layout, LDSAperture: ldsAperture, ScratchAperture: scratchAperture, ScratchBytes: scratchBytes, Host: stoppedClock{},
+		Hooks: randomHooks(random),
 	}
+	w.ids, w.waves = nil, make([]wave.Wave, max(1, random.IntN(mostWaves+1)))
+	for i := range w.waves {
+		w.waves[i] = wave.Wave{Env: w.env, Place: wave.Place{Index: uint8(i)}}
+		randomizeWave(&w.waves[i], random, codeBytes)
+	}
+}
+
+func randomizeWave(w *wave.Wave, random *rand.Rand, codeBytes int) {
+	layout := w.Env.Layout
 	w.PC, w.SCC, w.ScratchBase = codeAddr, random.Uint32()&1, scratchAddr
 	w.Mode = []wave.Mode{0x3f0, 0x3f0, 0x3c0, wave.Mode(random.Uint32() & 0x3f0), wave.Mode(random.Uint32() & 0x8003ff)}[random.IntN(5)]
 	if !layout.Target.IsRDNA() && random.IntN(50) == 0 {
@@ -184,11 +152,11 @@ func (w *world) randomize(layout wave.Layout, seed uint64, codeBytes int) {
 		w.SGPR[isa.M0] = []uint32{0, 0x1000, 0x8000, 0x9000}[random.IntN(4)] | random.Uint32N(testRows/3) // an index, and what it applies to
 	}
 	w.SetPair(endSGPR, uint64(codeAddr)+uint64(codeBytes))
-	w.placeAddresses(random)
+	placeAddresses(w, random)
 }
 
 // placeAddresses gives lanes addresses in one of the patterns that native code tells apart, mostly valid ones.
-func (w *world) placeAddresses(random *rand.Rand) {
+func placeAddresses(w *wave.Wave, random *rand.Rand) {
 	stride, scatter := []int{0, 1, 2, 3, 4, 4, 4, 8, 12, 16, -1, -2, -4}[random.IntN(13)], []int{0, 0, 0, 4, 4, 1}[random.IntN(6)]
 	period, first := []int{64, 64, 16, 8, 4}[random.IntN(5)], 256+4*random.IntN(16)
 	base := dataAddr + hw.Addr([]int{0, dataBytes/2 - 400, dataBytes/2 - 400, dataBytes - 700}[random.IntN(4)])

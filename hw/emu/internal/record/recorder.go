@@ -11,9 +11,9 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/capture"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/internal/amdhsa"
 	"github.com/pumice-gpu/pumice/internal/symbol"
 )
@@ -24,7 +24,7 @@ const (
 	maxHostInputs = 1 << 20
 )
 
-// A Recorder captures the chosen dispatch of a machine. Its Tap runs under the machine's lock.
+// A Recorder captures the chosen dispatch of a machine.
 type Recorder struct {
 	choice capture.Choice
 	seed   uint64
@@ -37,8 +37,8 @@ type Recorder struct {
 }
 
 type launchKey struct {
-	process *driver.Process
-	kernel  string
+	client observe.Client
+	kernel string
 }
 
 // NewRecorder says in log what it has captured. Under a limit on the host's memory, it keeps little between dispatches.
@@ -67,17 +67,17 @@ func (r *Recorder) Finish() error {
 	return r.err
 }
 
-// Tap is a [driver.Tap].
-func (r *Recorder) Tap(launch *driver.Tapped) func(error) {
-	key := launchKey{launch.Process, launch.Kernel}
+// Dispatching is for [observe.OnDispatch].
+func (r *Recorder) Dispatching(client observe.Client, launch *observe.Dispatch) {
+	key := launchKey{client, launch.Kernel()}
 	r.launches[key]++
-	ordinal, path := r.launches[key], r.choice.PathFor(cmp.Or(launch.PID, os.Getpid()))
+	ordinal, path := r.launches[key], r.choice.PathFor(cmp.Or(client.PID(), os.Getpid()))
 	chosen := r.choice.Kernel != ""
-	if r.taken[path] || chosen && (ordinal != max(r.choice.Ordinal, 1) || !capture.Names(r.choice.Kernel, launch.Kernel)) {
-		return nil
+	if r.taken[path] || chosen && (ordinal != max(r.choice.Ordinal, 1) || !capture.Names(r.choice.Kernel, launch.Kernel())) {
+		return
 	}
-	recording := begin(launch, &copies{spares: &r.spares, reserve: launch.Reserve})
-	return func(outcome error) {
+	recording := begin(client, launch, &copies{spares: &r.spares, reserve: client.Reserve})
+	launch.OnEnd(func(outcome error) {
 		defer recording.end()
 		_, faulted := errors.AsType[*hw.Fault](outcome)
 		if r.taken[path] || !chosen && !faulted && !launch.Suspect && !errors.Is(outcome, hw.ErrTimeLimit) {
@@ -91,24 +91,25 @@ func (r *Recorder) Tap(launch *driver.Tapped) func(error) {
 			return
 		}
 		r.log.Warn(fmt.Sprintf("captured %v in %s", d, symbol.Printable(path)))
-	}
+	})
 }
 
 // A recording is a dispatch that is running.
 type recording struct {
 	*tracker
-	launch  *driver.Tapped
+	client  observe.Client
+	launch  *observe.Dispatch
 	inputs  []capture.HostInput
 	latest  map[waveID]int // in inputs
 	journal *mem.Journal   // nil if no memory can be foreign
 }
 
-func descriptorOf(launch *driver.Tapped) hw.Addr {
+func descriptorOf(launch *observe.Dispatch) hw.Addr {
 	return launch.Entry - hw.Addr(launch.Descriptor.EntryOffset)
 }
 
-func begin(launch *driver.Tapped, copies *copies) *recording {
-	r := &recording{tracker: newTracker(launch.Launch, launch.IsHostMemory), launch: launch, latest: map[waveID]int{}}
+func begin(client observe.Client, launch *observe.Dispatch, copies *copies) *recording {
+	r := &recording{tracker: newTracker(launch, client.IsHostMemory), client: client, launch: launch, latest: map[waveID]int{}}
 	r.copies, r.hostAccess = copies, r.noteHostInput
 	if cache := r.space.Cache(); cache != nil {
 		cache.Flush()
@@ -166,7 +167,7 @@ func (r *recording) noteHostInput(who waveID, pc hw.Addr, touch interp.Touch) {
 func (r *recording) finish(outcome error) *capture.Dispatch {
 	l := r.launch
 	d := &capture.Dispatch{
-		Kernel: l.Kernel, GPU: *l.GPU, Revision: capture.Revision,
+		Kernel: l.Kernel(), GPU: *l.GPU, Revision: capture.Revision,
 		Descriptor: descriptorOf(l), Kernargs: l.Kernargs, Grid: l.Grid, Block: l.Block, LDSBytes: l.LDSBytes, PrivateBytes: l.PrivateBytes,
 		Packet: l.Packet, Queue: l.Queue, Index: l.ID, CUMask: l.CUMask, HostInputs: r.inputs,
 		Scratch: capture.Scratch{Base: l.Scratch.Base, BytesPerWave: l.Scratch.BytesPerWave, Slots: l.Scratch.Slots},
@@ -177,9 +178,9 @@ func (r *recording) finish(outcome error) *capture.Dispatch {
 	}
 	for _, a := range r.sorted() {
 		d.Regions = append(d.Regions, r.region(a, a.Size <= wholeMapping && !a.Paged || a.Contains(l.Entry, 1)))
-		d.Allocations = append(d.Allocations, l.Allocations(a.Mapping)...)
+		d.Allocations = append(d.Allocations, r.client.Allocations(a.Mapping)...)
 	}
-	if code := l.Process.CodeAt(l.Entry); code != nil {
+	if code := r.client.CodeAt(l.Entry); code != nil {
 		d.Code = []capture.Code{{Base: code.Base, ELF: code.Object}}
 	}
 	return d

@@ -13,10 +13,11 @@ import (
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/capture"
 	"github.com/pumice-gpu/pumice/hw/cwsr"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -53,19 +54,20 @@ type replay struct {
 	err     error
 }
 
-// Replay runs a capture on the first GPU of a machine. The watcher may be nil.
-func Replay(ctx context.Context, machine *driver.Machine, d *capture.Dispatch, watcher compute.Watcher) (_ Outcome, err error) {
+// Replay runs a capture on the first GPU of a machine. Unless watch is nil, it is given the dispatch.
+func Replay(ctx context.Context, machine *driver.Machine, d *capture.Dispatch, watch func(*observe.Dispatch)) (_ Outcome, err error) {
 	r := &replay{Dispatch: d, gpu: &machine.Config().Topology.GPUs[0], inputs: map[waveID]*inputQueue{}}
 	if r.gpu.Target != d.GPU.Target {
 		return Outcome{}, fmt.Errorf("%w: the capture is of %v, and the machine has %v", hw.ErrInvalid, d.GPU.Target, r.gpu.Target)
 	}
-	r.process, err = machine.NewProcess(driver.ProcessConfig{Name: "the replay", Carves: true, Tap: func(l *driver.Tapped) func(error) {
-		l.NeverStalls = watcher != nil || len(d.HostInputs) > 0
-		if watcher != nil {
-			l.Watch(watcher)
+	subscriber := observe.OnDispatch(func(client observe.Client, l *observe.Dispatch) {
+		l.NeverStalls = watch != nil || len(d.HostInputs) > 0
+		if watch != nil {
+			watch(l)
 		}
-		return r.tap(l)
-	}})
+		r.dispatching(client, l)
+	})
+	r.process, err = machine.NewProcess(driver.ProcessConfig{Name: "the replay", Carves: true, Subscribers: []observe.Subscriber{subscriber}})
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -203,26 +205,26 @@ func (r *replay) submit() (*driver.Queue, error) {
 	return r.process.CreateQueue(&args, 0)
 }
 
-// tap shows the kernel the packet and the queue that it had.
-func (r *replay) tap(l *driver.Tapped) func(error) {
+// dispatching shows the kernel the packet and the queue that it had.
+func (r *replay) dispatching(client observe.Client, l *observe.Dispatch) {
 	l.Packet, l.Queue, l.ID, l.CUMask = r.Packet, r.Queue, r.Index, r.CUMask
 	l.LDSAperture, l.ScratchAperture = r.GPU.LDSAperture, r.GPU.ScratchAperture
 	l.NeverDefersStores = r.Revision == 0
-	r.tracker = newTracker(l.Launch, l.IsHostMemory)
+	r.tracker = newTracker(l, client.IsHostMemory)
 	r.tracker.byPage = r.isKeptByPage
 	r.tracker.hostAccess = r.giveHostInput
 	corrections := correctionsSince(r.Revision)
 	if len(corrections.since) > 0 {
-		l.Watch(corrections)
+		l.Watch(wave.HookEvery, func(wave.GroupID) wave.Observer { return corrections })
 	}
-	return func(err error) {
+	l.OnEnd(func(err error) {
 		r.ended = true
 		r.outcome.Corrections = corrections.rules()
 		if r.outcome.Fault, _ = errors.AsType[*hw.Fault](err); err == nil || r.outcome.Fault != nil {
 			r.err = r.checkCoverage()
 			r.outcome.Difference = r.compare()
 		}
-	}
+	})
 }
 
 // An inputQueue is what the host has yet to show one wave.

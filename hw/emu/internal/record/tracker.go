@@ -11,9 +11,9 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/pumice-gpu/pumice/hw"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -65,13 +65,15 @@ type area struct {
 	before        map[uint][]byte // copies
 }
 
-func newTracker(l *compute.Launch, isHost func(*mem.Mapping) bool) *tracker {
+func newTracker(l *observe.Dispatch, isHost func(*mem.Mapping) bool) *tracker {
 	t := &tracker{space: l.Space, isHost: isHost, areas: map[*mem.Mapping]*area{}}
 	t.byPage = func(m *mem.Mapping) bool { return m.Paged }
 	if l.PrivateBytes > 0 {
 		t.scratch = l.Space.Find(l.Scratch.Base)
 	}
-	l.Watch(t)
+	l.Watch(wave.HookBounds|wave.HookCoherent, func(id wave.GroupID) wave.Observer {
+		return &groupTracker{tracker: t, ordinal: id.Ordinal}
+	})
 	return t
 }
 
@@ -179,16 +181,8 @@ func (t *tracker) read(addr hw.Addr, size uint64) []byte {
 	return data
 }
 
-// IgnoresWaves implements [compute.AccessWatcher].
-func (*tracker) IgnoresWaves() {}
-
-func (*tracker) Hooks() wave.Hooks { return wave.HookBounds | wave.HookCoherent }
-
-func (t *tracker) Begin(_ [3]uint32, ordinal uint64, _ int) compute.GroupObserver {
-	return &groupTracker{tracker: t, ordinal: ordinal}
-}
-
 type groupTracker struct {
+	wave.NopObserver
 	*tracker
 	ordinal uint64
 	known   [2]span // to read and to write
@@ -229,8 +223,3 @@ func (g *groupTracker) Before(w *wave.Wave, in *isa.Inst) {
 		}
 	})
 }
-
-func (*groupTracker) Runs(*wave.Wave, hw.Addr, hw.Addr) {}
-func (*groupTracker) Started(*wave.Wave)                {}
-func (*groupTracker) Released()                         {}
-func (*groupTracker) End()                              {}

@@ -3,6 +3,8 @@
 package wave
 
 import (
+	"math/bits"
+
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/internal/isa"
@@ -39,9 +41,9 @@ type Wave struct {
 	Observer Observer
 	// Thread numbers the host thread that runs this turn, so that an observer can keep tables for each.
 	Thread int
-	// Singly is for an observer to set in Runs, or in Before a memory instruction. That run is called off, or that
+	// SingleStep is for an observer to set in Runs, or in Before a memory instruction. That run is called off, or that
 	// instruction is the last of it, and the following ones come as runs of one, at least up to the next jump.
-	Singly bool
+	SingleStep bool
 	// Loaded is what the wave has loaded from in this turn. The turn ends before a store to any of that which is also
 	// in Defers. Whoever starts a turn clears Loaded, and Defers too unless the last turn ended at a barrier.
 	Loaded, Defers Memories
@@ -167,3 +169,6 @@ func (w *Wave) SetPair(r isa.Reg, v uint64) { w.SGPR[r], w.SGPR[r+1] = uint32(v)
 
 // Exec is the mask of active lanes.
 func (w *Wave) Exec() uint64 { return w.Pair(isa.EXEC) & w.Env.AllLanes() }
+
+// FirstLane is the lowest lane of a mask, or 64 if it has none.
+func FirstLane(mask uint64) int { return bits.TrailingZeros64(mask) }

@@ -1,0 +1,127 @@
+// Package checker subscribes to a machine's events on behalf of the checkers, and passes them on to those that are on.
+// Each instruction is decoded, and its addresses are worked out, once for all of them.
+//
+// The checkers are the packages bounds, race, uninit, timing and barrier. They share code, access, region, shadow and
+// report, and none imports another.
+package checker
+
+import (
+	"sync"
+
+	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/check"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker/code"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker/race"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker/region"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker/report"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker/shadow"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker/timing"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/checker/uninit"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
+)
+
+// Serial is the checkers that keep shadows of global memory, and so need the machine to run on one thread.
+const Serial = check.Race | check.Uninit
+
+// A Machine is the checkers of one machine.
+type Machine struct {
+	*report.Log
+	checkers   check.Set
+	threads    int
+	operations uint64 // dispatches and copies so far
+}
+
+// New is for a pool of so many threads.
+func New(config check.Config, threads int) *Machine {
+	return &Machine{Log: report.NewLog(config.Suppress), checkers: config.Checkers, threads: threads}
+}
+
+func (m *Machine) has(checkers check.Set) bool { return m.checkers&checkers != 0 }
+
+// Subscribe is an [observe.Subscriber].
+func (m *Machine) Subscribe(client observe.Client) observe.Process {
+	p := &process{
+		SignalObserver: observe.NopProcess{},
+		machine:        m, client: client, reporter: m.NewReporter(client.Name()), regions: region.NewMap(), programs: map[programKey]*program{},
+	}
+	if m.has(check.Race) {
+		p.race = race.NewProcess(p.reporter, p.regions)
+		p.SignalObserver = p.race
+	}
+	return p
+}
+
+// A process keeps the regions of one address space up to date.
+type process struct {
+	hw.SignalObserver
+	machine  *Machine
+	client   observe.Client
+	reporter *report.Reporter
+	regions  *region.Map
+	race     *race.Process // nil without that checker
+
+	mutex    sync.Mutex // guards programs
+	programs map[programKey]*program
+}
+
+func (p *process) Allocated(m observe.Memory) { p.addShadow(p.regions.Allocate(m), m) }
+
+func (p *process) Claimed(m observe.Memory) { p.addShadow(p.regions.Claim(m), m) }
+
+func (p *process) addShadow(r *region.Region, m observe.Memory) {
+	if p.machine.has(check.Uninit) && m.Unwritten != nil {
+		r.Shadow = shadow.OfDevice(m.Unwritten, m.Hidden)
+	}
+}
+
+func (p *process) Freed(addr hw.Addr) {
+	r := p.regions.Free(addr)
+	if r != nil && p.race != nil {
+		p.race.Forget(r.Start, r.Reserved)
+	}
+}
+
+func (p *process) Unmapped(addr hw.Addr, size uint64) {
+	p.regions.Unmap(addr, size)
+	if p.race != nil {
+		p.race.Forget(addr, size)
+	}
+}
+
+func (p *process) Released(addr hw.Addr) { p.regions.Release(addr) }
+
+func (p *process) Shared(addr hw.Addr, size uint64) { p.regions.DropShadows(addr, size) }
+
+func (p *process) Loaded(c *observe.Code) { p.regions.Protect(c.Base, c.Object) }
+
+type programKey struct {
+	space  *mem.Space
+	layout wave.Layout
+	thread int
+}
+
+// A program is the code that one thread has met in one address space, and what the checkers have worked out about it.
+type program struct {
+	*code.Program
+	generation uint64
+	timing     *timing.Automaton
+	race       *race.Program
+	uninit     uninit.Program
+}
+
+// programFor may be called by any thread.
+func (p *process) programFor(env *wave.Env, thread int) *program {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	key, generation := programKey{env.Space, env.Layout, thread}, env.Space.CodeGeneration()
+	if old := p.programs[key]; old == nil || old.generation != generation {
+		decoded := code.NewProgram()
+		p.programs[key] = &program{
+			Program: decoded, generation: generation,
+			timing: timing.NewAutomaton(p.machine.checkers, env.Target.Gen), race: race.NewProgram(decoded),
+		}
+	}
+	return p.programs[key]
+}

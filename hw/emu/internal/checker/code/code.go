@@ -1,0 +1,184 @@
+// Package code is a kernel as the checkers see it: decoded instructions, runs of them, and the calls that lead to them.
+package code
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
+	"github.com/pumice-gpu/pumice/internal/isa"
+)
+
+// An Operand is one that names registers.
+type Operand struct {
+	*isa.Operand
+	First, End int
+	Slot       int // the number of a source
+}
+
+// An Instruction is decoded for the checkers.
+type Instruction struct {
+	isa.Inst
+	PC            hw.Addr
+	Index         int // in its program, for [Notes]
+	Reads, Writes []Operand
+
+	Waits    []Wait
+	Counters uint8 // a bit for each that it adds to
+	Plain    bool  // it is a load, store or atomic with one address in each lane
+
+	next *Instruction // in memory; nil until it is needed
+}
+
+// A Program is the code that one thread has met in one address space.
+type Program struct {
+	code  map[hw.Addr]*Instruction
+	calls map[Call]*Call
+	runs  map[[2]hw.Addr]*Run
+
+	recentCode [1024]*Instruction
+	recentRuns [1024]*Run
+}
+
+// NewProgram returns one that has met nothing. All that it is asked about must have one layout and one code generation.
+func NewProgram() *Program {
+	return &Program{code: map[hw.Addr]*Instruction{}, calls: map[Call]*Call{}, runs: map[[2]hw.Addr]*Run{}}
+}
+
+// At gives an [isa.Invalid] of one dword for what cannot be decoded.
+func (p *Program) At(env *wave.Env, pc hw.Addr) *Instruction {
+	cached := &p.recentCode[pc/4%hw.Addr(len(p.recentCode))]
+	if in := *cached; in == nil || in.PC != pc {
+		if p.code[pc] == nil {
+			in := decode(env, pc)
+			in.Index = len(p.code)
+			p.code[pc] = in
+		}
+		*cached = p.code[pc]
+	}
+	return *cached
+}
+
+func decode(env *wave.Env, pc hw.Addr) *Instruction {
+	in := &Instruction{PC: pc}
+	in.Inst, _ = env.Target.Decode(env.Fetch(pc, new([isa.MaxInstSize]byte)), env.Lanes)
+	in.Size = max(in.Size, 4)
+	for half := &in.Inst; half != nil; half = half.Dual {
+		for i := range half.Src {
+			in.Reads = appendOperand(in.Reads, &env.Layout, &half.Src[i], i)
+		}
+		if in.Writes = appendOperand(in.Writes, &env.Layout, &half.Dst, 0); half.Matrix.Scaled {
+			in.Reads = appendOperand(in.Reads, &env.Layout, &half.Dst2, len(half.Src))
+		} else {
+			in.Writes = appendOperand(in.Writes, &env.Layout, &half.Dst2, 1)
+		}
+	}
+	in.Waits, in.Counters = waitsOf(&in.Inst, env.Target.Gen), countersOf(&in.Inst, env.Target.Gen)
+	in.Plain = isPlain(&in.Inst)
+	return in
+}
+
+func appendOperand(list []Operand, l *wave.Layout, o *isa.Operand, slot int) []Operand {
+	switch o.Kind {
+	case isa.SGPR:
+		return append(list, Operand{o, int(o.Reg), min(int(o.Reg)+int(o.Dwords), FirstRow), slot})
+	case isa.VGPR, isa.AGPR:
+		return append(list, Operand{o, FirstRow + l.RowOf(o), FirstRow + min(l.RowOf(o)+int(o.Dwords), l.Rows), slot})
+	}
+	return list
+}
+
+// After gives the next instruction in memory.
+func (p *Program) After(env *wave.Env, in *Instruction) *Instruction {
+	if in.next == nil {
+		in.next = p.At(env, in.PC+hw.Addr(in.Size))
+	}
+	return in.next
+}
+
+// Overlaps reports whether two operands share a register.
+func (o *Operand) Overlaps(other *Operand) bool { return o.First < other.End && other.First < o.End }
+
+// IsCall reports whether an instruction calls a function.
+func (in *Instruction) IsCall() bool { return in.Op == isa.SSwappcB64 || in.Op == isa.SCallB64 }
+
+// Target is where a branch goes, or zero for another instruction.
+func (in *Instruction) Target() hw.Addr {
+	switch in.Op {
+	case isa.SBranch, isa.SCbranchScc0, isa.SCbranchScc1, isa.SCbranchVccz, isa.SCbranchVccnz, isa.SCbranchExecz, isa.SCbranchExecnz:
+		return in.PC + hw.Addr(in.Size) + hw.Addr(in.Imm)
+	}
+	return 0
+}
+
+// Stores reports whether an instruction writes memory that other waves can read.
+func (in *Instruction) Stores() bool {
+	return (in.Op == isa.Store || in.Op == isa.StoreFormat || in.Op == isa.Atomic) && in.Mem.Space != isa.Scratch
+}
+
+func isPlain(in *isa.Inst) bool {
+	addr, base := in.Src[isa.SrcAddr].Kind, in.Src[isa.SrcBase].Kind
+	switch space := in.Mem.Space; {
+	case in.Op != isa.Load && in.Op != isa.Store && in.Op != isa.Atomic, in.Mem.GDS:
+		return false
+	case in.Unit == isa.ScalarMemory:
+		return in.Op == isa.Load
+	default:
+		return addr == isa.VGPR && (space == isa.LDS || (space == isa.Global || space == isa.Flat) && (base == isa.SGPR || base == isa.None))
+	}
+}
+
+// DataAt finds a byte of what a store writes for one lane.
+func (in *Instruction) DataAt(position int) (register int, shift uint) {
+	slot := isa.SrcData
+	if size := int(in.Mem.Bytes); position >= size {
+		slot, position = isa.SrcBase, position-size
+	}
+	for _, o := range in.Reads {
+		if o.Slot == slot {
+			shift, _ = o.Sel.Field()
+			return o.First + position/4, shift + uint(position%4*8)
+		}
+	}
+	return 0, 0
+}
+
+// RegisterValue reads one lane of a register.
+func RegisterValue(w *wave.Wave, register, lane int) uint32 {
+	if register < FirstRow {
+		return w.SGPR[register]
+	}
+	return w.Row(register - FirstRow)[lane]
+}
+
+// Name is that of one of an operand's registers.
+func (o *Operand) Name(register int) string {
+	n := o.Reg + isa.Reg(register-o.First)
+	switch {
+	case o.Kind == isa.VGPR:
+		return fmt.Sprint("v", n)
+	case o.Kind == isa.AGPR:
+		return fmt.Sprint("a", n)
+	case n&^1 == isa.VCC:
+		return "vcc"
+	case n&^1 == isa.EXEC:
+		return "exec"
+	case n == isa.M0:
+		return "m0"
+	}
+	return fmt.Sprint("s", n)
+}
+
+// OpsNamed is the set of the operations whose names start with any of the prefixes.
+func OpsNamed(prefixes ...string) (is [isa.NumOps]bool) {
+	for op := range isa.NumOps {
+		for _, prefix := range prefixes {
+			is[op] = is[op] || strings.HasPrefix(op.String(), prefix)
+		}
+	}
+	return is
+}
+
+// IsMatrix reports whether an instruction multiplies matrices.
+func (in *Instruction) IsMatrix() bool { return in.Matrix.M != 0 }
