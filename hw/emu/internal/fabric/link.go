@@ -120,16 +120,32 @@ func (l *Link) latencyAt(t time.Duration) time.Duration {
 func (r Route) Breaks(since, timeout time.Duration) (when time.Duration, culprit *Link) {
 	when = Never
 	for _, hop := range r {
-		for i := range hop.Troubles {
-			tr := &hop.Troubles[i]
-			from, until, ok := tr.outage(since)
-			if ok && max(from, since)+timeout > until {
-				from, until, ok = tr.outage(until) // a flap's next outage is a whole one
-			}
-			if at := max(from, since) + timeout; ok && at <= until && at < when {
-				when, culprit = at, hop.Link
-			}
+		if at := hop.breaks(since, timeout); at < when {
+			when, culprit = at, hop.Link
 		}
 	}
 	return when, culprit
+}
+
+// breaks follows the outages from the start of each trouble, since those that overlap or abut count as one. Two endless
+// flaps could go on for ever without a long one, so each search has an end.
+func (l *Link) breaks(since, timeout time.Duration) time.Duration {
+	const maxOutages = 1024
+	when := Never
+	for _, tr := range l.Troubles {
+		t := max(since, tr.From-timeout)
+		downSince := t
+		for i := 0; i < maxOutages && t < min(when, tr.Until+timeout); i++ {
+			from, until := l.outage(t)
+			if from > t {
+				downSince = from
+			}
+			if downSince+timeout <= until {
+				when = min(when, downSince+timeout)
+				break
+			}
+			t = until
+		}
+	}
+	return when
 }
