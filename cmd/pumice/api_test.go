@@ -34,10 +34,10 @@ func TestAPIOfTheCommand(t *testing.T) {
 		lines = append(lines, "variable "+name)
 	}
 	for _, c := range commands() {
-		lines = append(lines, c.name)
-		c.allFlags().VisitAll(func(flag *pflag.Flag) {
-			line := c.name + " --" + flag.Name
-			if flag.Name == "json" && c.name != "profile" { // whose fields package report records
+		lines = append(lines, c.Name())
+		c.Flags().VisitAll(func(flag *pflag.Flag) {
+			line := c.Name() + " --" + flag.Name
+			if flag.Name == "json" && c.Name() != "profile" { // whose fields package report records
 				assert.Contains(t, outputs, line, "add its type above")
 			}
 			if flag.Shorthand != "" {

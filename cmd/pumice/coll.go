@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/pumice-gpu/pumice/collectives"
@@ -47,8 +48,13 @@ type collOptions struct {
 	asJSON           bool
 }
 
-func collCommand() *command {
-	o := &collOptions{flags: newFlags(), Case: trial.Case{Type: collectives.TypeOf[float32]()}}
+func collCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "coll OP (--count N | --bytes MIN:MAX) [FLAGS]",
+		Short: "run and check a collective",
+		Long:  collHelp,
+	}
+	o := &collOptions{flags: cmd.Flags(), Case: trial.Case{Type: collectives.TypeOf[float32]()}}
 	flags := o.flags
 	flags.Func("count", "`N` elements, such as 1000 or 4M, counted as in the NCCL call", o.setCount)
 	flags.Func("bytes", "try each doubling of the larger buffer in `MIN:MAX`, such as 1K:16M", o.setSizes)
@@ -66,18 +72,15 @@ func collCommand() *command {
 	flags.StringVar(&o.dump, "dump", "", "write each rank's buffers to `DIR`, as rankR.in and rankR.out")
 	flags.BoolVar(&o.asJSON, "json", false, "print JSON")
 	o.machine = addMachineFlags(flags)
-	return &command{
-		name: "coll", usage: "OP (--count N | --bytes MIN:MAX) [FLAGS]", flags: flags,
-		summary: "run and check a collective", help: collHelp,
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := o.check(args); err != nil {
-				return err
-			}
-			return o.machine.withSystem(ctx, con, func(ctx context.Context, backend hw.Backend, sys *hip.System) error {
-				return o.run(ctx, con, backend, sys)
-			})
-		},
-	}
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := o.check(args); err != nil {
+			return err
+		}
+		return o.machine.withSystem(ctx, con, func(ctx context.Context, backend hw.Backend, sys *hip.System) error {
+			return o.run(ctx, con, backend, sys)
+		})
+	})
+	return cmd
 }
 
 func parsed[T any](to *T, parse func(string) (T, error)) func(string) error {

@@ -9,9 +9,8 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"text/tabwriter"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 )
 
 // A console is the standard streams. Results go to out, and diagnostics to err.
@@ -43,26 +42,33 @@ func (c console) rawOut() io.Writer {
 	return c.out
 }
 
-// A command is one verb of the command line.
-type command struct {
-	name    string
-	usage   string // what follows the name
-	summary string // one line for the list of commands
-	help    string // paragraphs for --help
-	flags   *pflag.FlagSet
-	wraps   []string // the commands that may follow as its arguments
-	// ownsSignals is for a command that handles interrupts itself. For the others, one ends ctx.
-	ownsSignals bool
-	// run gets the arguments that are not flags. Its error picks the exit status: see exitStatus.
-	run func(ctx context.Context, con console, args []string) error
+// An action is what a command does with the arguments that are not flags. Its error picks the exit status: see exitStatus.
+type action func(ctx context.Context, con console, args []string) error
+
+// ownSignals is for an action that handles interrupts itself.
+func ownSignals(act action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return act(cmd.Context(), console{in: cmd.InOrStdin(), out: cmd.OutOrStdout(), err: cmd.ErrOrStderr()}, args)
+	}
 }
 
-func newFlags() *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.SortFlags = false
-	return flags
+// interruptibly is for an action whose context ends at an interrupt.
+func interruptibly(act action) func(*cobra.Command, []string) error {
+	return ownSignals(func(ctx context.Context, con console, args []string) error {
+		ctx, stop := interruptible(ctx)
+		defer stop()
+		return act(ctx, con, args)
+	})
 }
+
+const wrapsAnnotation = "wraps"
+
+// wrapping annotates a command whose arguments may be a command line of one of the others.
+func wrapping(names ...string) map[string]string {
+	return map[string]string{wrapsAnnotation: strings.Join(names, " ")}
+}
+
+func wrappedBy(cmd *cobra.Command) []string { return strings.Fields(cmd.Annotations[wrapsAnnotation]) }
 
 // An exitStatus, returned as an error, ends the command with that status and no message. A usageError
 // gives exitUsage, and any other error exitFailed.
@@ -105,28 +111,8 @@ func run(ctx context.Context, con console, args []string) int {
 }
 
 func dispatch(ctx context.Context, con console, args []string) int {
-	if len(args) == 0 {
-		printOverview(con.err)
-		return int(exitUsage)
-	}
-	name, args := args[0], args[1:]
-	switch name {
-	case "help", "-h", "-help", "--help":
-		if len(args) == 0 {
-			printOverview(con.out)
-			return 0
-		}
-		name, args = args[0], []string{"--help"}
-	case "--version":
-		name = "version"
-	}
-	c := findCommand(name)
-	if c == nil {
-		fmt.Fprintf(con.err, "pumice: %s; \"pumice help\" lists the commands\n", notACommand(name))
-		return int(exitUsage)
-	}
-
-	err := c.execute(withCommandLine(ctx, name, args), con, args)
+	root := newRoot(con, args)
+	cmd, err := root.ExecuteContextC(withCommandLine(ctx, args))
 	if err == nil {
 		return 0
 	}
@@ -134,73 +120,21 @@ func dispatch(ctx context.Context, con console, args []string) int {
 		return int(status)
 	}
 	if errors.As(err, new(usageError)) {
-		fmt.Fprintf(con.err, "pumice %s: %v (see \"pumice %[1]s --help\")\n", name, err)
+		fmt.Fprintf(con.err, "%s: %v (see \"%[1]s --help\")\n", cmd.CommandPath(), err)
 		return int(exitUsage)
 	}
-	fmt.Fprintf(con.err, "pumice %s: %v\n", name, err)
+	fmt.Fprintf(con.err, "%s: %v\n", cmd.CommandPath(), err)
 	return int(exitFailed)
 }
 
-// findCommand gives nil for an unknown name.
-func findCommand(name string) *command {
+// findCommand gives a new one, or nil for an unknown name.
+func findCommand(name string) *cobra.Command {
 	for _, c := range commands() {
-		if c.name == name {
+		if c.Name() == name {
 			return c
 		}
 	}
 	return nil
-}
-
-// notACommand guesses what was meant: the command that shares the longest start with the word.
-func notACommand(word string) string {
-	if strings.HasPrefix(word, "-") {
-		return fmt.Sprintf("flags such as %s go after the command", word)
-	}
-	for start := word; len(start) >= 2; start = start[:len(start)-1] {
-		if near := complete(nil, start); near != nil {
-			return fmt.Sprintf("unknown command %q (did you mean %s?)", word, strings.Join(near, " or "))
-		}
-	}
-	return fmt.Sprintf("unknown command %q", word)
-}
-
-func (c *command) allFlags() *pflag.FlagSet {
-	if c.flags == nil {
-		c.flags = newFlags()
-	}
-	return c.flags
-}
-
-func (c *command) execute(ctx context.Context, con console, args []string) error {
-	if err := c.allFlags().Parse(args); errors.Is(err, pflag.ErrHelp) {
-		c.printHelp(con.out)
-		return nil
-	} else if err != nil {
-		return usageError{err}
-	}
-	if !c.ownsSignals {
-		var stop context.CancelFunc
-		ctx, stop = interruptible(ctx)
-		defer stop()
-	}
-	return c.run(ctx, con, c.flags.Args())
-}
-
-func (c *command) printHelp(w io.Writer) {
-	fmt.Fprintf(w, "Usage: %s\n\n%s\n", strings.TrimSpace("pumice "+c.name+" "+c.usage), strings.TrimSpace(c.help))
-	if c.flags.HasAvailableFlags() {
-		fmt.Fprintf(w, "\nFlags:\n%s", c.flags.FlagUsagesWrapped(110))
-	}
-}
-
-func printOverview(w io.Writer) {
-	fmt.Fprint(w, "pumice runs AMD GPU code, on a GPU or on a deterministic emulator.\n\nUsage: pumice COMMAND [FLAGS]\n\nCommands:\n")
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	for _, c := range commands() {
-		fmt.Fprintf(table, "  %s\t%s\n", c.name, c.summary)
-	}
-	_ = table.Flush()
-	fmt.Fprint(w, "\n\"pumice COMMAND --help\" explains one. Exit status: 0 success, 1 the work failed, 2 wrong usage,\n66 a checker or explore found something.\n")
 }
 
 // writeJSON prints a value for scripts and people alike.

@@ -25,17 +25,17 @@ func TestEveryCommandHasHelp(t *testing.T) {
 	overview := pumice(t, "help")
 	assert.Zero(t, overview.status)
 	for _, c := range commands() {
-		assert.Contains(t, overview.out, c.summary)
-		help := pumice(t, c.name, "--help")
+		assert.Contains(t, overview.out, c.Short)
+		help := pumice(t, c.Name(), "--help")
 		assert.Zero(t, help.status)
-		assert.Contains(t, help.out, "Usage: pumice "+c.name)
-		assert.NotEmpty(t, c.help, c.name)
-		assert.Equal(t, help, pumice(t, "help", c.name))
+		assert.Contains(t, help.out, "Usage: pumice "+c.Name())
+		assert.NotEmpty(t, c.Long, c.Name())
+		assert.Equal(t, help, pumice(t, "help", c.Name()))
 	}
 }
 
 func TestWrongUsageGivesStatus2(t *testing.T) {
-	for _, args := range [][]string{{}, {"frobnicate"}, {"version", "--frobnicate"}, {"version", "extra"}, {"demo", "--sample", "1ms"}} {
+	for _, args := range [][]string{{}, {"frobnicate"}, {"help", "frobnicate"}, {"completion", "csh"}, {"version", "--frobnicate"}, {"version", "extra"}, {"demo", "--sample", "1ms"}} {
 		got := pumice(t, args...)
 		assert.Equal(t, 2, got.status, args)
 		assert.Empty(t, got.out, args)
@@ -45,8 +45,8 @@ func TestWrongUsageGivesStatus2(t *testing.T) {
 
 func TestMistakesGetAdvice(t *testing.T) {
 	for line, want := range map[string]string{
-		"lauch":             "did you mean launch?",
-		"--gpu gfx90a demo": "go after the command",
+		"lauch":       "did you mean launch?",
+		"--json info": "go after the command",
 		"info --gpu gfx90a --machine testdata/formats/v1/machine.json": "only one of the two",
 	} {
 		got := pumice(t, strings.Fields(line)...)

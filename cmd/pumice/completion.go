@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
+	"io"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/pumice-gpu/pumice/hw/emu"
@@ -15,138 +17,88 @@ import (
 
 const completionHelp = `Prints a script that completes commands, flags and their values. To install it:
 
-  bash   echo 'source <(pumice completion bash)' >> ~/.bashrc
+  bash   echo 'source <(pumice completion bash)' >> ~/.bashrc    with the bash-completion package
   zsh    echo 'source <(pumice completion zsh)' >> ~/.zshrc      after compinit
-  fish   pumice completion fish > ~/.config/fish/completions/pumice.fish
+  fish   pumice completion fish > ~/.config/fish/completions/pumice.fish`
 
-The script asks "pumice completion -- WORD..." what the last word could be, so it never goes out of date.`
-
-// completionScripts fall back on file names if there is no suggestion.
-var completionScripts = map[string]string{
-	"bash": `_pumice() {
-  local words last
-  read -ra words <<<"${COMP_LINE:0:COMP_POINT}."
-  last=${words[${#words[@]}-1]%.}
-  words[${#words[@]}-1]=$last
-  local IFS=$'\n'
-  COMPREPLY=($("$1" completion -- "${words[@]:1}" 2>/dev/null))
-  # Bash replaces only what follows the last = or :.
-  COMPREPLY=("${COMPREPLY[@]#"${last%"$2"}"}")
-}
-complete -o default -F _pumice pumice
-`,
-	"zsh": `#compdef pumice
-_pumice() {
-  local -a found
-  found=(${(f)"$($words[1] completion -- "${(@)words[2,CURRENT]}" 2>/dev/null)"})
-  if (( $#found )); then compadd -a found; else compset -P '*[=:]'; _files; fi
-}
-if [[ $funcstack[1] == _pumice ]]; then _pumice; else compdef _pumice pumice; fi
-`,
-	"fish": `function __pumice_complete
-    set -l words (commandline -opc)
-    set -l last (commandline -ct)
-    set -l found (pumice completion -- $words[2..] "$last" 2>/dev/null)
-    if set -q found[1]
-        printf '%s\n' $found
-    else
-        __fish_complete_path "$last"
-    end
-end
-complete -c pumice -f -a '(__pumice_complete)'
-`,
-}
-
-func completionCommand() *command {
-	flags := newFlags()
-	return &command{
-		name: "completion", usage: "bash|zsh|fish", flags: flags,
-		summary: "print a script for a shell's Tab key", help: completionHelp,
-		run: func(_ context.Context, con console, args []string) error {
-			if flags.ArgsLenAtDash() == 0 && len(args) > 0 {
-				for _, word := range complete(args[:len(args)-1], args[len(args)-1]) {
-					fmt.Fprintln(con.out, word)
-				}
-				return nil
-			}
-			if len(args) != 1 || completionScripts[strings.ToLower(args[0])] == "" {
-				return usagef("name one shell: bash, zsh or fish")
-			}
-			_, err := fmt.Fprint(con.out, completionScripts[strings.ToLower(args[0])])
-			return err
-		},
+// completionCommand takes the place of cobra's, which succeeds for a shell that it does not know.
+func completionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "completion bash|zsh|fish|powershell",
+		Short: "print a script for a shell's Tab key",
+		Long:  completionHelp,
 	}
-}
-
-// complete lists the words that begin with last and could follow the others.
-func complete(before []string, last string) []string {
-	if len(before) == 0 || len(before) == 1 && before[0] == "help" {
-		names := []string{"help", "--help", "--version"}
-		for _, c := range commands() {
-			names = append(names, c.name)
+	cmd.RunE = interruptibly(func(_ context.Context, con console, args []string) error {
+		switch strings.ToLower(strings.Join(args, " ")) {
+		case "bash":
+			return cmd.Root().GenBashCompletionV2(con.out, true)
+		case "zsh":
+			return cmd.Root().GenZshCompletion(con.out)
+		case "fish":
+			return cmd.Root().GenFishCompletion(con.out, true)
+		case "powershell":
+			return cmd.Root().GenPowerShellCompletionWithDesc(con.out)
 		}
-		return matching(names, "", last)
-	}
-	c := findCommand(before[0])
-	if c == nil {
-		return nil
-	}
-	flags, arguments, pastFlags := c.allFlags(), 0, false
-	for i := 1; i < len(before); i++ {
-		switch word := before[i]; {
-		case word == "--":
-			pastFlags = true
-		case pastFlags || !strings.HasPrefix(word, "-"):
-			if arguments == 0 && slices.Contains(c.wraps, word) {
-				return complete(before[i:], last)
-			}
-			arguments++
-			pastFlags = pastFlags || c.name == "run"
-		case takesValue(flags, word):
-			if i++; i == len(before) {
-				return completeValue(strings.TrimLeft(word, "-"), "", last)
-			}
-		}
-	}
-	if name, value, assigned := strings.Cut(last, "="); !pastFlags && assigned && takesValue(flags, name) {
-		return completeValue(strings.TrimLeft(name, "-"), name+"=", value)
-	}
-	if !pastFlags && strings.HasPrefix(last, "-") {
-		names := []string{"--help"}
-		flags.VisitAll(func(flag *pflag.Flag) {
-			if !flag.Hidden {
-				names = append(names, "--"+flag.Name)
+		return usagef("name one shell: bash, zsh, fish or powershell")
+	})
+	return cmd
+}
+
+// addCompletions tells cobra the values of the flags and the arguments. It completes all others as names of files.
+func addCompletions(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		cmd.ValidArgsFunction = completeArgument
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if values := choices("--" + flag.Name); len(values) > 0 {
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, completeValue(flag.Name, values)) // the flag exists, and has none yet
 			}
 		})
-		return matching(names, "", last)
 	}
-	// A command that also takes a file offers the others only after --.
-	if arguments > 0 || c.name == "debug" && !pastFlags {
-		return nil
-	}
-	return matching(append(choices(c.name), c.wraps...), "", last)
 }
 
-func takesValue(flags *pflag.FlagSet, word string) bool {
-	flag := flags.Lookup(strings.TrimPrefix(word, "--"))
-	if len(word) == 2 {
-		flag = flags.ShorthandLookup(word[1:])
+func completeValue(flag string, values []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, start string) ([]string, cobra.ShellCompDirective) {
+		var earlier string
+		if flag == "check" { // which takes a list
+			earlier = start[:strings.LastIndex(start, ",")+1]
+		}
+		return matching(values, earlier, start[len(earlier):]), cobra.ShellCompDirectiveNoFileComp
 	}
-	return flag != nil && flag.NoOptDefVal == ""
 }
 
-func completeValue(flag, prefix, value string) []string {
-	if at := strings.LastIndex(value, ","); flag == "check" && at >= 0 {
-		prefix, value = prefix+value[:at+1], value[at+1:]
+func completeArgument(cmd *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+	switch wrapped := wrappedBy(cmd); {
+	case len(args) == 0:
+		return matching(append(choices(cmd.Name()), wrapped...), "", start), cobra.ShellCompDirectiveDefault
+	case slices.Contains(wrapped, args[0]):
+		return completeLine(cmd.Context(), append(args, start))
 	}
-	return matching(choices("--"+flag), prefix, value)
+	return nil, cobra.ShellCompDirectiveDefault
+}
+
+// completeLine completes a wrapped command line by asking as a shell would. The answer's last line is the directive.
+func completeLine(ctx context.Context, words []string) ([]string, cobra.ShellCompDirective) {
+	var answer strings.Builder
+	run(ctx, console{out: &answer, err: io.Discard}, slices.Concat([]string{cobra.ShellCompRequestCmd}, words))
+	lines := strings.Split(strings.TrimSpace(answer.String()), "\n")
+	directive, err := strconv.Atoi(strings.TrimPrefix(lines[len(lines)-1], ":"))
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return lines[:len(lines)-1], cobra.ShellCompDirective(directive)
 }
 
 // choices are the values of a flag, or of a command's first argument.
 func choices(of string) (words []string) {
 	switch of {
 	case "completion":
-		return slices.Collect(maps.Keys(completionScripts))
+		return []string{"bash", "zsh", "fish", "powershell"}
+	case "help":
+		for _, cmd := range commands() {
+			words = append(words, cmd.Name())
+		}
+		return words
 	case "coll":
 		return namesOf(trial.Operations())
 	case "--type":
@@ -176,7 +128,7 @@ func namesOf[T any](values []T) (names []string) {
 
 func matching(words []string, prefix, start string) (found []string) {
 	for _, word := range words {
-		if strings.HasPrefix(word, strings.ToLower(start)) && (start != "" || word[0] != '-') {
+		if strings.HasPrefix(word, strings.ToLower(start)) && word != "" {
 			found = append(found, prefix+word)
 		}
 	}

@@ -14,7 +14,7 @@ func TestCompletion(t *testing.T) {
 		"--v":                                "--version",
 		"launch k.co --gr":                   "--grid",
 		"demo --gpu MI3":                     "mi300x mi350x mi355x",
-		"demo --gpu=gfx1":                    "--gpu=gfx1030 --gpu=gfx1100 --gpu=gfx1201",
+		"demo --gpu=gfx1":                    "gfx1030 gfx1100 gfx1201",
 		"demo --check mem,r":                 "mem,race",
 		"coll --gpu mi300x:2 allr":           "allreduce",
 		"coll allreduce allr":                "",
@@ -22,14 +22,15 @@ func TestCompletion(t *testing.T) {
 		"explore --seeds 9 -- run --engine ": "avx2 avx512 interp jit",
 		"run -- ./solver --g":                "",
 		"run ./solver --g":                   "",
-		"debug r":                            "",
+		"debug -- launch --gr":               "--grid",
 		"debug -- r":                         "run",
 		"demo --trace ":                      "",
-		"frobnicate --":                      "",
+		"frobnicate x":                       "",
 	} {
-		got := pumice(t, strings.Split("completion -- "+line, " ")...)
+		got := pumice(t, strings.Split("__completeNoDesc "+line, " ")...)
 		assert.Zero(t, got.status, line)
-		assert.Equal(t, want, strings.Join(strings.Fields(got.out), " "), line)
+		words := strings.Fields(got.out) // the last is a directive to the shell
+		assert.Equal(t, want, strings.Join(words[:len(words)-1], " "), line)
 	}
 }
 

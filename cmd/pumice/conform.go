@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/conformance"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/internal/atomicfile"
@@ -19,47 +21,49 @@ for others. --disruptive runs them too. The report names the versions and GPUs, 
   pumice conform --backend real --disruptive --json > report.json
   pumice conform --gpu gfx1100:2 --run '^graph/'`
 
-func conformCommand() *command {
-	flags := newFlags()
+func conformCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "conform [--json] [--junit FILE] [--run REGEXP] [--disruptive] [FLAGS]",
+		Short: "check that a backend behaves as it should",
+		Long:  conformHelp,
+	}
+	flags := cmd.Flags()
 	asJSON := flags.Bool("json", false, "print JSON")
 	junit := flags.String("junit", "", "write a JUnit report to `FILE`")
 	pattern := flags.String("run", "", "run only the cases that match `REGEXP`")
 	list := flags.Bool("list", false, "print the names of the cases, and run none")
 	disruptive := flags.Bool("disruptive", false, "on a real GPU, also run the cases that can disturb its other users")
 	machine := addMachineFlags(flags)
-	return &command{
-		name: "conform", usage: "[--json] [--junit FILE] [--run REGEXP] [--disruptive] [FLAGS]", flags: flags,
-		summary: "check that a backend behaves as it should", help: conformHelp,
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := noArguments(args); err != nil {
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := noArguments(args); err != nil {
+			return err
+		}
+		match, err := regexp.Compile(*pattern)
+		if err != nil {
+			return usagef("--run: %v", err)
+		}
+		cases := slices.DeleteFunc(conformance.Cases(), func(c conformance.Case) bool { return !match.MatchString(c.Name) })
+		if len(cases) == 0 {
+			return usagef("--run %q matches no case; --list names them", *pattern)
+		}
+		if *list {
+			for _, c := range cases {
+				fmt.Fprintln(con.out, c.Name)
+			}
+			return nil
+		}
+		if *junit != "" {
+			if _, err := atomicfile.Check(*junit); err != nil {
 				return err
 			}
-			match, err := regexp.Compile(*pattern)
-			if err != nil {
-				return usagef("--run: %v", err)
-			}
-			cases := slices.DeleteFunc(conformance.Cases(), func(c conformance.Case) bool { return !match.MatchString(c.Name) })
-			if len(cases) == 0 {
-				return usagef("--run %q matches no case; --list names them", *pattern)
-			}
-			if *list {
-				for _, c := range cases {
-					fmt.Fprintln(con.out, c.Name)
-				}
-				return nil
-			}
-			if *junit != "" {
-				if _, err := atomicfile.Check(*junit); err != nil {
-					return err
-				}
-			}
-			machine.outputs = []string{*junit}
-			return machine.withBackend(ctx, con, func(ctx context.Context, backend hw.Backend) error {
-				options := conformance.Options{Match: match, Tracer: tracerOf(ctx), SharedGPU: isSilicon(backend) && !*disruptive}
-				return conform(ctx, con, backend, options, *asJSON, *junit)
-			})
-		},
-	}
+		}
+		machine.outputs = []string{*junit}
+		return machine.withBackend(ctx, con, func(ctx context.Context, backend hw.Backend) error {
+			options := conformance.Options{Match: match, Tracer: tracerOf(ctx), SharedGPU: isSilicon(backend) && !*disruptive}
+			return conform(ctx, con, backend, options, *asJSON, *junit)
+		})
+	})
+	return cmd
 }
 
 func conform(ctx context.Context, con console, backend hw.Backend, options conformance.Options, asJSON bool, junit string) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/chzyer/readline"
+	"github.com/spf13/cobra"
 
 	"github.com/pumice-gpu/pumice/hip/compile"
 	"github.com/pumice-gpu/pumice/hw/capture"
@@ -38,39 +39,41 @@ type debugJob struct {
 	reseed bool
 }
 
-func debugCommand() *command {
-	job, flags := new(debugJob), newFlags()
+func debugCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:         "debug [FLAGS] FILE | [FLAGS] -- launch|run ...",
+		Short:       "step through a dispatch, forwards and backwards",
+		Long:        debugHelp,
+		Annotations: wrapping("launch", "run"),
+	}
+	job, flags := new(debugJob), cmd.Flags()
 	flags.StringVarP(&job.script, "script", "x", "", "carry out the commands in `FILE`")
 	flags.StringArrayVar(&job.lines, "ex", nil, "then carry out this `COMMAND`; may be repeated")
 	flags.Uint64Var(&job.seed, "seed", 0, "pick schedule `N` instead of the recorded one")
-	return &command{
-		name: "debug", usage: "[FLAGS] FILE | [FLAGS] -- launch|run ...", flags: flags, ownsSignals: true,
-		wraps:   []string{"launch", "run"},
-		summary: "step through a dispatch, forwards and backwards", help: debugHelp,
-		run: func(ctx context.Context, con console, args []string) (err error) {
-			job.reseed = flags.Changed("seed")
-			if job.script != "" {
-				script, err := readLimited(job.script, 16<<20, "the limit for a script")
-				if err != nil {
-					return err
-				}
-				job.lines = append(slices.Collect(text.Lines(string(text.Decode(script)))), job.lines...)
-			}
-			var d *capture.Dispatch
-			switch {
-			case len(args) == 1:
-				d, err = capture.ReadFile(args[0])
-			case len(args) > 1 && (args[0] == "launch" || args[0] == "run"):
-				d, err = captureOf(ctx, con, args[0], args[1:])
-			default:
-				err = usagef("give a FILE that --capture made, or after -- a launch or a run")
-			}
+	cmd.RunE = ownSignals(func(ctx context.Context, con console, args []string) (err error) {
+		job.reseed = flags.Changed("seed")
+		if job.script != "" {
+			script, err := readLimited(job.script, 16<<20, "the limit for a script")
 			if err != nil {
 				return err
 			}
-			return job.debug(ctx, con, d)
-		},
-	}
+			job.lines = append(slices.Collect(text.Lines(string(text.Decode(script)))), job.lines...)
+		}
+		var d *capture.Dispatch
+		switch {
+		case len(args) == 1:
+			d, err = capture.ReadFile(args[0])
+		case len(args) > 1 && (args[0] == "launch" || args[0] == "run"):
+			d, err = captureOf(ctx, con, args[0], args[1:])
+		default:
+			err = usagef("give a FILE that --capture made, or after -- a launch or a run")
+		}
+		if err != nil {
+			return err
+		}
+		return job.debug(ctx, con, d)
+	})
+	return cmd
 }
 
 // captureOf carries out a command for the sake of its capture.
@@ -82,7 +85,7 @@ func captureOf(ctx context.Context, con console, verb string, args []string) (*c
 	defer func() { _ = os.RemoveAll(folder) }() // nothing can be done about it
 	path := filepath.Join(folder, "dispatch")
 	added := []string{verb, "--backend", "emu", "--threads", "1", "--capture", path}
-	if flags := launchCommand().flags; verb == "launch" && flags.Parse(args) == nil && flags.NArg() >= 2 {
+	if flags := launchCommand().Flags(); verb == "launch" && flags.Parse(args) == nil && flags.NArg() >= 2 {
 		added = append(added, "--capture-kernel", flags.Arg(1))
 		if compile.LanguageOf(flags.Arg(0)) != 0 {
 			added = append(added, "--cflag=-g")

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
 )
@@ -64,22 +66,23 @@ func collatzDemo() demo[uint32] {
 	return demo[uint32]{"collatz", "100,000 divergent loops", hip.Cover(n, 256), []any{int32(n)}, nil, make([]uint32, n), want}
 }
 
-func demoCommand() *command {
-	flags := newFlags()
-	machine := addMachineFlags(flags)
-	return &command{
-		name: "demo", usage: "[FLAGS]", flags: flags,
-		summary: "run some built-in kernels and check them",
-		help:    "Runs three built-in kernels, compares their results with the host's, and prints how fast they ran.\n\n  pumice demo --gpu gfx1100",
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := noArguments(args); err != nil {
-				return err
-			}
-			return machine.withSystem(ctx, con, func(ctx context.Context, backend hw.Backend, sys *hip.System) error {
-				return runDemos(ctx, con, backend, sys.Devices()[0])
-			})
-		},
+func demoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo [FLAGS]",
+		Short: "run some built-in kernels and check them",
+		Long:  "Runs three built-in kernels, compares their results with the host's, and prints how fast they ran.\n\n  pumice demo --gpu gfx1100",
 	}
+	flags := cmd.Flags()
+	machine := addMachineFlags(flags)
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := noArguments(args); err != nil {
+			return err
+		}
+		return machine.withSystem(ctx, con, func(ctx context.Context, backend hw.Backend, sys *hip.System) error {
+			return runDemos(ctx, con, backend, sys.Devices()[0])
+		})
+	})
+	return cmd
 }
 
 func runDemos(ctx context.Context, con console, backend hw.Backend, gpu *hip.Device) error {

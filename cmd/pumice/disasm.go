@@ -14,43 +14,44 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hw/emu"
 	"github.com/pumice-gpu/pumice/internal/codeobject"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-func disasmCommand() *command {
-	flags := newFlags()
-	gpu := flags.String("gpu", "", "the target to pick from a bundle, such as gfx942, mi300x or gfx90a:xnack+ (PUMICE_GPU)")
-	only := flags.String("kernel", "", "show only the kernel or function of this name")
-	return &command{
-		name:    "disasm",
-		usage:   "[flags] FILE",
-		summary: "disassemble GPU code",
-		help: "Prints one instruction a line, in LLVM's syntax, and then its address. FILE is a code object, a bundle\n" +
+func disasmCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "disasm [flags] FILE",
+		Short: "disassemble GPU code",
+		Long: "Prints one instruction a line, in LLVM's syntax, and then its address. FILE is a code object, a bundle\n" +
 			"(compressed or not), a kpack archive, or a program or library that holds bundles or refers to\n" +
 			"archives. A word that is no instruction is shown as .long.",
-		flags: flags,
-		run: func(ctx context.Context, con console, args []string) error {
-			if len(args) != 1 {
-				return usagef("give one file, not %d", len(args))
-			}
-			objects, err := objectsToDisassemble(args[0], *gpu)
-			if err != nil {
+	}
+	flags := cmd.Flags()
+	gpu := flags.String("gpu", "", "the target to pick from a bundle, such as gfx942, mi300x or gfx90a:xnack+ (PUMICE_GPU)")
+	only := flags.String("kernel", "", "show only the kernel or function of this name")
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if len(args) != 1 {
+			return usagef("give one file, not %d", len(args))
+		}
+		objects, err := objectsToDisassemble(args[0], *gpu)
+		if err != nil {
+			return err
+		}
+		l := listing{out: bufio.NewWriterSize(con.out, 64<<10), only: *only}
+		for _, object := range objects {
+			if err := l.object(ctx, object); err != nil {
 				return err
 			}
-			l := listing{out: bufio.NewWriterSize(con.out, 64<<10), only: *only}
-			for _, object := range objects {
-				if err := l.object(ctx, object); err != nil {
-					return err
-				}
-			}
-			if l.functions == 0 && *only != "" {
-				return fmt.Errorf("%s has no kernel or function %q; leave out --kernel to see those that it has", args[0], *only)
-			}
-			return l.out.Flush()
-		},
-	}
+		}
+		if l.functions == 0 && *only != "" {
+			return fmt.Errorf("%s has no kernel or function %q; leave out --kernel to see those that it has", args[0], *only)
+		}
+		return l.out.Flush()
+	})
+	return cmd
 }
 
 // gpuCount is the end of NAME:COUNT, which other commands take.

@@ -30,10 +30,10 @@ func TestManualUsesFlagsThatExist(t *testing.T) {
 				switch name, _, _ := strings.Cut(strings.Trim(word, "[](),.'"), "="); {
 				case name == "--":
 					own = false
-				case slices.Contains(c.wraps, name):
+				case slices.Contains(wrappedBy(c), name):
 					c, own = findCommand(name), true
 				case own && strings.HasPrefix(name, "--") && name != "--help":
-					assert.NotNil(t, c.allFlags().Lookup(name[2:]), "%s: pumice %s has no %s", page, c.name, name)
+					assert.NotNil(t, c.Flags().Lookup(name[2:]), "%s: pumice %s has no %s", page, c.Name(), name)
 					seen++
 				}
 			}

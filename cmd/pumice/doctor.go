@@ -11,6 +11,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hw/real"
 )
 
@@ -36,32 +38,31 @@ type doctorReport struct {
 	Findings []finding `json:"findings"`
 }
 
-func doctorCommand() *command {
-	flags := newFlags()
-	asJSON := flags.Bool("json", false, "print JSON")
-	return &command{
-		name:    "doctor",
-		usage:   "[--json]",
-		summary: "say whether this host can use its GPUs and pumice run, and why not",
-		help: "Opens the host's AMD GPUs, and runs a small client under \"pumice run\". Each failure names its cause\n" +
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [--json]",
+		Short: "say whether this host can use its GPUs and pumice run, and why not",
+		Long: "Opens the host's AMD GPUs, and runs a small client under \"pumice run\". Each failure names its cause\n" +
 			"and a remedy. The exit status is 1 if one of them fails; a host without a GPU is not a failure.",
-		flags: flags,
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := noArguments(args); err != nil {
-				return err
-			}
-			findings := append(examineGPUs(), examineRun(ctx))
-			if err := printFindings(con, findings, *asJSON); err != nil {
-				return err
-			}
-			for _, f := range findings {
-				if f.Verdict == broken {
-					return exitFailed
-				}
-			}
-			return nil
-		},
 	}
+	flags := cmd.Flags()
+	asJSON := flags.Bool("json", false, "print JSON")
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := noArguments(args); err != nil {
+			return err
+		}
+		findings := append(examineGPUs(), examineRun(ctx))
+		if err := printFindings(con, findings, *asJSON); err != nil {
+			return err
+		}
+		for _, f := range findings {
+			if f.Verdict == broken {
+				return exitFailed
+			}
+		}
+		return nil
+	})
+	return cmd
 }
 
 func printFindings(con console, findings []finding, asJSON bool) error {

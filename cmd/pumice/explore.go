@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
 )
 
 const exploreHelp = `Runs a command under seed 0 and then under other seeds, until one fails or changes the outcome: the exit
@@ -34,35 +36,39 @@ type exploration struct {
 	fixed        []string // flags that every run is given
 }
 
-func exploreCommand() *command {
-	e, flags := new(exploration), newFlags()
+func exploreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:         "explore [--seeds N] -- launch|run|coll|replay ...",
+		Short:       "look for a schedule that changes a command's outcome",
+		Long:        exploreHelp,
+		Annotations: wrapping("launch", "run", "coll", "replay"),
+	}
+	e, flags := new(exploration), cmd.Flags()
 	flags.Uint64Var(&e.seeds, "seeds", 100, "try `N` seeds")
 	flags.Uint64Var(&e.first, "first-seed", 1, "begin with seed `N`")
 	flags.StringArrayVar(&e.files, "output", nil, "also compare the file or folder at `PATH`; may be repeated")
 	flags.SetInterspersed(false)
-	return &command{
-		name: "explore", usage: "[--seeds N] -- launch|run|coll|replay ...", flags: flags,
-		wraps:   []string{"launch", "run", "coll", "replay"},
-		summary: "look for a schedule that changes a command's outcome", help: exploreHelp,
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := e.parse(args); err != nil {
-				return err
-			}
-			return e.search(ctx, con)
-		},
-	}
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := e.parse(args); err != nil {
+			return err
+		}
+		return e.search(ctx, con)
+	})
+	return cmd
 }
 
 func (e *exploration) parse(args []string) error {
-	all := commands()
-	at := slices.IndexFunc(all, func(c *command) bool { return len(args) > 0 && c.name == args[0] })
+	var cmd *cobra.Command
+	if len(args) > 0 {
+		cmd = findCommand(args[0])
+	}
 	switch {
-	case at < 0 || all[at].flags == nil || all[at].flags.Lookup("seed") == nil:
+	case cmd == nil || cmd.Flags().Lookup("seed") == nil:
 		return usagef("after --, give a command that takes --seed: launch, run, coll or replay")
 	case e.seeds == 0 || e.first+e.seeds-1 < e.first:
 		return usagef("--seeds must be at least 1, and the last seed below 2^64")
 	}
-	flags := all[at].flags
+	flags := cmd.Flags()
 	e.verb, e.args = args[0], args[1:]
 	if err := flags.Parse(e.args); err != nil {
 		return usagef("%s: %v", e.verb, err)

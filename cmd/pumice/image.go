@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
 	"github.com/pumice-gpu/pumice/hw/tiling"
@@ -23,9 +25,15 @@ type imageOptions struct {
 	slice                     int
 }
 
-func imageCommand() *command {
+func imageCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "image --gpu NAME --geometry G --elem-bytes N --size W,H,S [flags] [X,Y,Z...]",
+		Short: "show where a GPU keeps an image's texels",
+		Long: "Prints the swizzle mode, size and alignment that ROCm gives an image, and the byte offset of each texel\n" +
+			"X,Y,Z. An array's layer is Z. It can also draw the layout, and convert a raw dump to or from plain rows.",
+	}
 	var o imageOptions
-	flags := newFlags()
+	flags := cmd.Flags()
 	flags.StringVar(&o.gpu, "gpu", "", "a target or product with images: gfx906, gfx1030, gfx1100 or gfx1201 (PUMICE_GPU)")
 	flags.StringVar(&o.geometry, "geometry", "2D", "1D, 2D, 3D, 1DA or 2DA for an array, or 1DB for a buffer")
 	flags.IntVar(&o.spec.ElemBytes, "elem-bytes", 4, "the size of a texel: 1, 2, 4, 8 or 16")
@@ -40,15 +48,8 @@ func imageCommand() *command {
 	flags.StringVarP(&o.output, "output", "o", "", "the `file` that --tile or --untile writes")
 	flags.StringVar(&o.png, "png", "", "draw the order of texels in memory, or with --untile the pixels, in this `file`")
 	flags.IntVar(&o.slice, "slice", 0, "the slice that --png draws")
-	return &command{
-		name:    "image",
-		usage:   "--gpu NAME --geometry G --elem-bytes N --size W,H,S [flags] [X,Y,Z...]",
-		summary: "show where a GPU keeps an image's texels",
-		help: "Prints the swizzle mode, size and alignment that ROCm gives an image, and the byte offset of each texel\n" +
-			"X,Y,Z. An array's layer is Z. It can also draw the layout, and convert a raw dump to or from plain rows.",
-		flags: flags,
-		run:   func(_ context.Context, con console, args []string) error { return o.run(con, args) },
-	}
+	cmd.RunE = interruptibly(func(_ context.Context, con console, args []string) error { return o.run(con, args) })
+	return cmd
 }
 
 type imageReport struct {

@@ -6,6 +6,8 @@ import (
 	"io"
 	"text/tabwriter"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/cwsr"
@@ -43,30 +45,31 @@ type gpuInfo struct {
 	ControlStackSize  uint32 `json:"ctl_stack_size"`
 }
 
-func infoCommand() *command {
-	flags := newFlags()
+func infoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "info [--json] [FLAGS]",
+		Short: "describe the machine's GPUs",
+		Long:  "Describes the GPUs that the other commands would use, given the same flags.\n\n  pumice info --gpu mi210:2",
+	}
+	flags := cmd.Flags()
 	asJSON := flags.Bool("json", false, "print JSON")
 	machine := addMachineFlags(flags)
-	return &command{
-		name: "info", usage: "[--json] [FLAGS]", flags: flags,
-		summary: "describe the machine's GPUs",
-		help:    "Describes the GPUs that the other commands would use, given the same flags.\n\n  pumice info --gpu mi210:2",
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := noArguments(args); err != nil {
-				return err
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := noArguments(args); err != nil {
+			return err
+		}
+		return machine.withSystem(ctx, con, func(_ context.Context, backend hw.Backend, sys *hip.System) error {
+			info := gatherInfo(backend, sys)
+			if *asJSON {
+				return writeJSON(con.out, info)
 			}
-			return machine.withSystem(ctx, con, func(_ context.Context, backend hw.Backend, sys *hip.System) error {
-				info := gatherInfo(backend, sys)
-				if *asJSON {
-					return writeJSON(con.out, info)
-				}
-				fmt.Fprintf(con.out, "Backend: %s\n", describeBackend(backend))
-				err := printGPUs(con.out, info.GPUs)
-				info.draw(con.out, len(info.GPUs), len(sys.Runtime().Topology().CPUs))
-				return err
-			})
-		},
-	}
+			fmt.Fprintf(con.out, "Backend: %s\n", describeBackend(backend))
+			err := printGPUs(con.out, info.GPUs)
+			info.draw(con.out, len(info.GPUs), len(sys.Runtime().Topology().CPUs))
+			return err
+		})
+	})
+	return cmd
 }
 
 func gatherInfo(backend hw.Backend, sys *hip.System) machineInfo {

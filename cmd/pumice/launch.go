@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hip/compile"
 	"github.com/pumice-gpu/pumice/hw"
@@ -52,8 +54,13 @@ type launchStats struct {
 	Preemptions             *uint64 `json:"preemptions"`
 }
 
-func launchCommand() *command {
-	job, flags := new(launchJob), newFlags()
+func launchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "launch FILE KERNEL --grid X[,Y,Z] --block X[,Y,Z] [FLAGS] ARG...",
+		Short: "run one kernel on files",
+		Long:  launchHelp,
+	}
+	job, flags := new(launchJob), cmd.Flags()
 	flags.StringVar(&job.grid, "grid", "", "the number of workgroups, as `X[,Y,Z]`")
 	flags.StringVar(&job.block, "block", "", "the work-items of each, as `X[,Y,Z]`")
 	flags.StringVar(&job.lds, "lds", "0", "`BYTES` of dynamic LDS for each workgroup")
@@ -64,16 +71,13 @@ func launchCommand() *command {
 	flags.StringArrayVar(&job.compilerFlags, "cflag", nil, "a `FLAG` for clang, such as -DN=4; may be repeated")
 	machine := addMachineFlags(flags)
 	machine.FailOnDeadlock = true
-	return &command{
-		name: "launch", usage: "FILE KERNEL --grid X[,Y,Z] --block X[,Y,Z] [FLAGS] ARG...", flags: flags,
-		summary: "run one kernel on files", help: launchHelp,
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := job.parse(args); err != nil {
-				return err
-			}
-			return job.launch(ctx, con, machine)
-		},
-	}
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := job.parse(args); err != nil {
+			return err
+		}
+		return job.launch(ctx, con, machine)
+	})
+	return cmd
 }
 
 // launch keeps its outputs aside until the capture, the trace and the findings have been written too.

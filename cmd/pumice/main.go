@@ -7,11 +7,12 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/spf13/cobra"
 )
 
-// commands lists the commands, in the order of the help text.
-func commands() []*command {
-	return []*command{
+func commands() []*cobra.Command {
+	return []*cobra.Command{
 		demoCommand(),
 		infoCommand(),
 		launchCommand(),

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
 	"github.com/pumice-gpu/pumice/internal/atomicfile"
@@ -51,17 +53,20 @@ func profilerOf(ctx context.Context) *profiler {
 
 var profiled = []string{"launch", "run", "coll", "demo"}
 
-func profileCommand() *command {
-	p, flags := new(profiler), newFlags()
+func profileCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:         "profile [-o FILE]... [--json] [--code FILE]... -- launch|run|coll|demo ...",
+		Short:       "count what kernels do, by source line, with a roofline",
+		Long:        profileHelp,
+		Annotations: wrapping(profiled...),
+	}
+	p, flags := new(profiler), cmd.Flags()
 	flags.StringArrayVarP(&p.outputs, "output", "o", nil, "write a report to `FILE`; may be repeated")
 	flags.BoolVar(&p.asJSON, "json", false, "print JSON in place of the table")
 	flags.StringArrayVar(&p.code, "code", nil, "look for source lines in `FILE` too, such as a library; may be repeated")
 	flags.SetInterspersed(false)
-	return &command{
-		name: "profile", usage: "[-o FILE]... [--json] [--code FILE]... -- launch|run|coll|demo ...", flags: flags,
-		summary: "count what kernels do, by source line, with a roofline", help: profileHelp,
-		wraps: profiled, ownsSignals: true, run: p.run,
-	}
+	cmd.RunE = ownSignals(p.run)
+	return cmd
 }
 
 func (p *profiler) run(ctx context.Context, con console, args []string) error {

@@ -13,8 +13,8 @@ import (
 type commandLineKey struct{}
 
 // withCommandLine remembers a command, for reports to say how to repeat it.
-func withCommandLine(ctx context.Context, name string, args []string) context.Context {
-	return context.WithValue(ctx, commandLineKey{}, append([]string{name}, args...))
+func withCommandLine(ctx context.Context, args []string) context.Context {
+	return context.WithValue(ctx, commandLineKey{}, args)
 }
 
 func repeatCommand(ctx context.Context) string {

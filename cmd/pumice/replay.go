@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/pumice-gpu/pumice/hw"
@@ -22,43 +23,46 @@ program nor ROCm. The status is 1 if the dispatch faults, or if an output differ
   pumice replay crash.cap
   pumice explore -- replay crash.cap`
 
-func replayCommand() *command {
-	flags := newFlags()
+func replayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay FILE [FLAGS]",
+		Short: "run a captured dispatch again",
+		Long:  replayHelp,
+	}
+	flags := cmd.Flags()
 	machine := addMachineFlags(flags)
 	described := []string{"gpu", "machine", "nodes", "cus", "vram"}
 	for _, name := range described {
 		flags.Lookup(name).Hidden = true
 	}
-	return &command{
-		name: "replay", usage: "FILE [FLAGS]", flags: flags, summary: "run a captured dispatch again", help: replayHelp,
-		run: func(ctx context.Context, con console, args []string) error {
-			if len(args) != 1 {
-				return usagef("give one FILE that --capture made")
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if len(args) != 1 {
+			return usagef("give one FILE that --capture made")
+		}
+		for _, name := range described {
+			if flags.Changed(name) {
+				return usagef("--%s: a replay runs on the GPU that the capture describes", name)
 			}
-			for _, name := range described {
-				if flags.Changed(name) {
-					return usagef("--%s: a replay runs on the GPU that the capture describes", name)
-				}
-			}
-			if flags.Changed("backend") && machine.Backend == auto.Real {
-				return usagef("a replay runs on the emulator")
-			}
-			machine.inputs = args
-			d, err := capture.ReadFile(args[0])
-			if err != nil {
-				return err
-			}
-			recorded := emu.ConfigFor(d)
-			machine.Backend, machine.Topology = auto.Emu, recorded.Topology
-			machine.GPU, machine.GPUs, machine.Nodes, machine.CUs, machine.VRAM = "", 0, 0, 0, 0
-			if !choosesSeed(flags) {
-				machine.Seed = recorded.Seed
-			}
-			return machine.withBackend(ctx, con, func(ctx context.Context, backend hw.Backend) error {
-				return replay(ctx, con, backend.(*emu.Machine), d)
-			})
-		},
-	}
+		}
+		if flags.Changed("backend") && machine.Backend == auto.Real {
+			return usagef("a replay runs on the emulator")
+		}
+		machine.inputs = args
+		d, err := capture.ReadFile(args[0])
+		if err != nil {
+			return err
+		}
+		recorded := emu.ConfigFor(d)
+		machine.Backend, machine.Topology = auto.Emu, recorded.Topology
+		machine.GPU, machine.GPUs, machine.Nodes, machine.CUs, machine.VRAM = "", 0, 0, 0, 0
+		if !choosesSeed(flags) {
+			machine.Seed = recorded.Seed
+		}
+		return machine.withBackend(ctx, con, func(ctx context.Context, backend hw.Backend) error {
+			return replay(ctx, con, backend.(*emu.Machine), d)
+		})
+	})
+	return cmd
 }
 
 func choosesSeed(flags *pflag.FlagSet) bool {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/pumice-gpu/pumice/hw"
@@ -42,8 +43,18 @@ type runOptions struct {
 	serving   serve.Config
 }
 
-func runCommand() *command {
-	o := &runOptions{flags: newFlags()}
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [FLAGS] -- PROGRAM [ARG...]",
+		Short: "run an unmodified ROCm program on the emulator",
+		Long: `Serves an emulated machine to PROGRAM and all its descendants, as /dev/kfd. It needs Linux 5.19 or
+newer, and no privileges. The terminal, signals and exit status are the program's, except that the
+run fails if a process exits with 0 after a fault, or was built for another GPU.
+
+  pumice run --gpu gfx90a:2 -- rocminfo
+  pumice run --gpu mi300x --cus 8 --timeout 10m -- ctest -j4`,
+	}
+	o := &runOptions{flags: cmd.Flags()}
 	o.machine = addMachineFlags(o.flags)
 	o.machine.Backend = auto.Emu // PUMICE_BACKEND is for the program
 	o.flags.StringVar(&o.version, "kfd-version", fmt.Sprintf("1.%d", serve.DefaultVersion),
@@ -52,20 +63,8 @@ func runCommand() *command {
 	o.flags.BoolVar(&o.serving.ExpectFaults, "expect-faults", false, "let a process succeed although it has made the GPU fault")
 	o.flags.BoolVar(&o.serving.InterceptAll, "intercept-all", false, "intercept every call that names a file, for programs that use neither glibc nor Go")
 	o.flags.SetInterspersed(false)
-	return &command{
-		name:    "run",
-		usage:   "[FLAGS] -- PROGRAM [ARG...]",
-		summary: "run an unmodified ROCm program on the emulator",
-		help: `Serves an emulated machine to PROGRAM and all its descendants, as /dev/kfd. It needs Linux 5.19 or
-newer, and no privileges. The terminal, signals and exit status are the program's, except that the
-run fails if a process exits with 0 after a fault, or was built for another GPU.
-
-  pumice run --gpu gfx90a:2 -- rocminfo
-  pumice run --gpu mi300x --cus 8 --timeout 10m -- ctest -j4`,
-		flags:       o.flags,
-		ownsSignals: true,
-		run:         o.run,
-	}
+	cmd.RunE = ownSignals(o.run)
+	return cmd
 }
 
 func (o *runOptions) run(ctx context.Context, con console, args []string) error {

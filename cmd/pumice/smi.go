@@ -13,6 +13,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/gpumetrics"
 	"github.com/pumice-gpu/pumice/internal/symbol"
@@ -49,36 +51,38 @@ type smiGPU struct {
 	Problem string `json:"problem,omitempty"` // why some or all of the rest is missing
 }
 
-func smiCommand() *command {
-	o, flags := new(smiOptions), newFlags()
+func smiCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "smi [--json] [--watch] [--metrics FILE] [FLAGS]",
+		Short: "show the GPUs' sensors and error counts",
+		Long:  smiHelp,
+	}
+	o, flags := new(smiOptions), cmd.Flags()
 	flags.BoolVar(&o.asJSON, "json", false, "print JSON")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "refresh until interrupted, in place on a terminal")
 	flags.DurationVar(&o.interval, "interval", time.Second, "the `DURATION` between refreshes")
 	flags.StringVar(&o.metrics, "metrics", "", "decode the gpu_metrics in `FILE`")
 	machine := addMachineFlags(flags)
-	return &command{
-		name: "smi", usage: "[--json] [--watch] [--metrics FILE] [FLAGS]", flags: flags,
-		summary: "show the GPUs' sensors and error counts", help: smiHelp,
-		run: func(ctx context.Context, con console, args []string) error {
-			if err := noArguments(args); err != nil {
+	cmd.RunE = interruptibly(func(ctx context.Context, con console, args []string) error {
+		if err := noArguments(args); err != nil {
+			return err
+		}
+		o.watch = o.watch || flags.Changed("interval")
+		if o.interval < minInterval {
+			return usagef("--interval must be at least %v", minInterval)
+		}
+		if flags.Changed("metrics") {
+			return o.repeat(ctx, con, o.showFile)
+		}
+		return machine.withBackend(ctx, con, func(ctx context.Context, backend hw.Backend) error {
+			client, err := backend.Open()
+			if err != nil {
 				return err
 			}
-			o.watch = o.watch || flags.Changed("interval")
-			if o.interval < minInterval {
-				return usagef("--interval must be at least %v", minInterval)
-			}
-			if flags.Changed("metrics") {
-				return o.repeat(ctx, con, o.showFile)
-			}
-			return machine.withBackend(ctx, con, func(ctx context.Context, backend hw.Backend) error {
-				client, err := backend.Open()
-				if err != nil {
-					return err
-				}
-				return errors.Join(o.repeat(ctx, con, func(w io.Writer) error { return o.showGPUs(ctx, w, backend, client) }), client.Close())
-			})
-		},
-	}
+			return errors.Join(o.repeat(ctx, con, func(w io.Writer) error { return o.showGPUs(ctx, w, backend, client) }), client.Close())
+		})
+	})
+	return cmd
 }
 
 func (o *smiOptions) repeat(ctx context.Context, con console, show func(io.Writer) error) error {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/auto"
 	"github.com/pumice-gpu/pumice/hw/counters"
@@ -14,23 +16,25 @@ import (
 	"github.com/pumice-gpu/pumice/runtime/profile"
 )
 
-func mergeCommand() *command {
-	return &command{
-		name: "merge", usage: "OUTPUT TRACE...", summary: "join the traces of several processes",
-		help: `Joins traces from --trace, all of one format, on one timeline. OUTPUT may not exist yet.
+func mergeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "merge OUTPUT TRACE...",
+		Short: "join the traces of several processes",
+		Long: `Joins traces from --trace, all of one format, on one timeline. OUTPUT may not exist yet.
 
   pumice merge all.pftrace rank-*.pftrace`,
-		run: func(_ context.Context, _ console, args []string) error {
-			if len(args) < 2 {
-				return usagef("give an OUTPUT and at least one TRACE")
-			}
-			// With a pattern alone, the first trace would be taken for the output.
-			if _, err := os.Stat(args[0]); err == nil {
-				return usagef("%q exists; the first name is the output's", args[0])
-			}
-			return asUsage(profile.Merge(args[0], args[1:]...))
-		},
 	}
+	cmd.RunE = interruptibly(func(_ context.Context, _ console, args []string) error {
+		if len(args) < 2 {
+			return usagef("give an OUTPUT and at least one TRACE")
+		}
+		// With a pattern alone, the first trace would be taken for the output.
+		if _, err := os.Stat(args[0]); err == nil {
+			return usagef("%q exists; the first name is the output's", args[0])
+		}
+		return asUsage(profile.Merge(args[0], args[1:]...))
+	})
+	return cmd
 }
 
 func asUsage(err error) error {
