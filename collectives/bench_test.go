@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pumice-gpu/pumice/collectives"
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw/emu"
-	"github.com/pumice-gpu/pumice/internal/trial"
 )
 
 // BenchmarkColdStart builds a machine and a communicator, and all-reduces 1,024 elements, on one thread.
@@ -40,7 +40,7 @@ func ringEfficiency(tb testing.TB, config emu.Config, channels, bytes int, gigab
 	team := newTeam(tb, config, collectives.Options{Channels: channels})
 	result, err := team.Run(tb.Context(), allReduce(bytes/4, collectives.Ring))
 	require.NoError(tb, err)
-	return float64(bytes) / float64(result.Time.Nanoseconds()) * trial.AllReduce.BusFactor(len(team.Comms)) / gigabytesPerSecond
+	return float64(bytes) / float64(result.Time.Nanoseconds()) * colltest.AllReduce.BusFactor(len(team.Comms)) / gigabytesPerSecond
 }
 
 func BenchmarkLargeRing(b *testing.B) {
@@ -95,7 +95,7 @@ func BenchmarkAlgorithms(b *testing.B) {
 	}
 }
 
-func virtualTime(b *testing.B, team *trial.Team, count int, op func(whole, own *hip.Buffer[float32]) collectives.Op) time.Duration {
+func virtualTime(b *testing.B, team *colltest.Team, count int, op func(whole, own *hip.Buffer[float32]) collectives.Op) time.Duration {
 	clock, block := team.Comms[0].Device().System().Runtime().Host(), count/len(team.Comms)
 	start := clock.Now()
 	for rank, comm := range team.Comms {

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pumice-gpu/pumice/collectives"
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw/emu"
-	"github.com/pumice-gpu/pumice/internal/trial"
 )
 
 var (
@@ -45,27 +45,27 @@ func devicesOf(tb testing.TB, machine *emu.Machine) (devices []*hip.Device) {
 	return devices
 }
 
-func teamOf(tb testing.TB, comms []*collectives.Comm) *trial.Team {
+func teamOf(tb testing.TB, comms []*collectives.Comm) *colltest.Team {
 	tb.Helper()
-	team, err := trial.NewTeam(comms...)
+	team, err := colltest.NewTeam(comms...)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { _ = team.Close() })
 	return team
 }
 
-func newTeam(tb testing.TB, config emu.Config, options collectives.Options, faults ...string) *trial.Team {
+func newTeam(tb testing.TB, config emu.Config, options collectives.Options, faults ...string) *colltest.Team {
 	tb.Helper()
 	comms, err := collectives.NewAll(tb.Context(), devicesOf(tb, newMachine(tb, config, faults...)), options)
 	require.NoError(tb, err)
 	return teamOf(tb, comms)
 }
 
-func allReduce(count int, algorithm collectives.Algorithm) trial.Case {
-	return trial.Case{Operation: trial.AllReduce, Type: f32, Count: count, Algorithm: algorithm}
+func allReduce(count int, algorithm collectives.Algorithm) colltest.Case {
+	return colltest.Case{Operation: colltest.AllReduce, Type: f32, Count: count, Algorithm: algorithm}
 }
 
 // upload gives each rank a buffer.
-func upload[T any](t *testing.T, team *trial.Team, values func(rank int) []T) (buffers []*hip.Buffer[T]) {
+func upload[T any](t *testing.T, team *colltest.Team, values func(rank int) []T) (buffers []*hip.Buffer[T]) {
 	t.Helper()
 	for rank, stream := range team.Streams {
 		buffer, err := hip.Upload(t.Context(), stream, values(rank))
@@ -75,7 +75,7 @@ func upload[T any](t *testing.T, team *trial.Team, values func(rank int) []T) (b
 	return buffers
 }
 
-func submit(t *testing.T, team *trial.Team, op func(rank int) collectives.Op) {
+func submit(t *testing.T, team *colltest.Team, op func(rank int) collectives.Op) {
 	t.Helper()
 	for rank, comm := range team.Comms {
 		require.NoError(t, comm.Do(team.Streams[rank], op(rank)))
@@ -83,7 +83,7 @@ func submit(t *testing.T, team *trial.Team, op func(rank int) collectives.Op) {
 }
 
 // reduceAll is what every rank has after an all-reduce in place.
-func reduceAll[T collectives.Element](t *testing.T, team *trial.Team, r collectives.Reduction, a collectives.Algorithm, values ...[]T) (result []T) {
+func reduceAll[T collectives.Element](t *testing.T, team *colltest.Team, r collectives.Reduction, a collectives.Algorithm, values ...[]T) (result []T) {
 	t.Helper()
 	buffers := upload(t, team, func(rank int) []T { return values[rank] })
 	submit(t, team, func(rank int) collectives.Op { return collectives.AllReduce(buffers[rank], buffers[rank], r).Using(a) })

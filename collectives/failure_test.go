@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pumice-gpu/pumice/collectives"
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
-	"github.com/pumice-gpu/pumice/internal/trial"
 )
 
-func clockOf(team *trial.Team) hw.Host { return team.Comms[0].Device().System().Runtime().Host() }
+func clockOf(team *colltest.Team) hw.Host { return team.Comms[0].Device().System().Runtime().Host() }
 
 // strike starts a large all-reduce on three nodes, and causes a fault 10 µs into it.
 func strike(t *testing.T, fault string, algorithm collectives.Algorithm) (failures []error, elapsed time.Duration) {

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pumice-gpu/pumice/collectives"
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
 	"github.com/pumice-gpu/pumice/internal/testenv"
-	"github.com/pumice-gpu/pumice/internal/trial"
 )
 
 // TestEveryOperation takes a sample of its cases unless PUMICE_EXHAUSTIVE is set, which needs minutes.
@@ -38,9 +38,9 @@ func TestEveryOperation(t *testing.T) {
 				options := collectives.Options{Channels: []int{0, 3, 64}[seed], BufferBytes: []int{0, 0, 4 << 20}[seed]}
 				team := newTeam(t, emu.Config{Nodes: shape.nodes, GPUs: shape.gpus, Seed: uint64(seed)}, options)
 				for i, c := range everyCase(counts) {
-					c.Root, c.InPlace = i%ranks, (i/2+seed)%2 == 0 && c.Operation != trial.SendRecv
+					c.Root, c.InPlace = i%ranks, (i/2+seed)%2 == 0 && c.Operation != colltest.SendRecv
 					if exhaustive {
-						c.Type, c.Reduction = trial.Types()[(i+seed)%len(trial.Types())], collectives.Reduction((i/5+i+seed)%5)
+						c.Type, c.Reduction = colltest.Types()[(i+seed)%len(colltest.Types())], collectives.Reduction((i/5+i+seed)%5)
 					} else if i%shape.sample != 2 {
 						continue
 					}
@@ -52,12 +52,12 @@ func TestEveryOperation(t *testing.T) {
 	}
 }
 
-func everyCase(counts []int) (cases []trial.Case) {
-	for _, operation := range trial.Operations() {
+func everyCase(counts []int) (cases []colltest.Case) {
+	for _, operation := range colltest.Operations() {
 		for i, algorithm := range algorithms {
 			for _, count := range counts {
 				if i == 0 || operation.HasAlgorithms() {
-					cases = append(cases, trial.Case{Operation: operation, Algorithm: algorithm, Count: count, Type: f32})
+					cases = append(cases, colltest.Case{Operation: operation, Algorithm: algorithm, Count: count, Type: f32})
 				}
 			}
 		}

@@ -25,13 +25,13 @@ func accessCases() []Case {
 	}
 }
 
-func (t *trial) accessKernel(name string) *hip.Kernel {
+func (t *tester) accessKernel(name string) *hip.Kernel {
 	return must(t.load(t.gpu(), "access").Kernel(name))
 }
 
 // reads is a case in which one work-item reports what it finds in dwords that count up from 0x100.
-func reads(kernel string, want ...uint32) func(*trial) {
-	return func(t *trial) {
+func reads(kernel string, want ...uint32) func(*tester) {
+	return func(t *tester) {
 		data := upload(t, table(64, func(i int) uint32 { return 0x100 + uint32(i) }))
 		out := t.words(slices.Repeat([]uint32{0xEEEEEEEE}, len(want))...)
 		check(t.stream().Launch(t.accessKernel(kernel), single(), out, data, uint32(0)))
@@ -40,7 +40,7 @@ func reads(kernel string, want ...uint32) func(*trial) {
 }
 
 // With ECC a load writes its whole register.
-func halfRegisterLoads(t *trial) {
+func halfRegisterLoads(t *tester) {
 	want := []uint32{0xFFFF0100, 0x0101FFFF, 0x0002FFFF}
 	if t.agent().GPU().SRAMECC {
 		want = []uint32{0x00000100, 0x01010000, 0x00020000}
@@ -48,7 +48,7 @@ func halfRegisterLoads(t *trial) {
 	reads("half_loads", want...)(t)
 }
 
-func transposingLoads(t *trial) {
+func transposingLoads(t *tester) {
 	bytes := upload(t, table(256, func(i int) uint8 { return uint8(i) }))
 	words := upload(t, table(256, func(i int) uint16 { return uint16(i) }))
 	out := t.words(make([]uint32, 256)...)
@@ -60,7 +60,7 @@ func transposingLoads(t *trial) {
 	})...)
 }
 
-func rowBroadcasts(t *trial) {
+func rowBroadcasts(t *tester) {
 	out := t.words(make([]uint32, 128)...)
 	check(t.stream().Launch(t.accessKernel("row_broadcasts"), hip.Cover(64, 64), out))
 	holds(t, out, table(128, func(i int) uint32 {
@@ -80,7 +80,7 @@ const tornRounds = uint32(4000)
 
 // whileHostVisits has the host go over the 8-byte words of some slots for as long as each launch runs. The launches
 // have one address and many, in full waves and partial ones.
-func whileHostVisits(t *trial, visit func(word *uint64), launch func(shape hip.Shape, slots *hip.Buffer[uint64], mask uint32)) {
+func whileHostVisits(t *tester, visit func(word *uint64), launch func(shape hip.Shape, slots *hip.Buffer[uint64], mask uint32)) {
 	for _, count := range []int{1, 64} {
 		for _, lanes := range []int{64, 13} {
 			slots := must(hip.AllocKind[uint64](t.gpu(), hip.PinnedMemory, 2*count))
@@ -98,7 +98,7 @@ func whileHostVisits(t *trial, visit func(word *uint64), launch func(shape hip.S
 }
 
 // whileRunning repeats an action until the stream is idle.
-func (t *trial) whileRunning(action func()) {
+func (t *tester) whileRunning(action func()) {
 	var finished atomic.Bool
 	together(2, func(role int) {
 		if role == 0 {
@@ -114,7 +114,7 @@ func (t *trial) whileRunning(action func()) {
 }
 
 // RCCL's low-latency protocol keeps a datum and its flag in each aligned 8 bytes of a wider access.
-func untornLoads(t *trial) {
+func untornLoads(t *tester) {
 	kernel, torn := t.accessKernel("count_torn"), t.words(0)
 	advanceBoth := func(word *uint64) { atomic.AddUint64(word, 1<<32|1) }
 	whileHostVisits(t, advanceBoth, func(shape hip.Shape, slots *hip.Buffer[uint64], mask uint32) {
@@ -123,7 +123,7 @@ func untornLoads(t *trial) {
 	equal("the number of torn loads", must(torn.Download(t.ctx, t.stream()))[0], 0)
 }
 
-func untornStores(t *trial) {
+func untornStores(t *tester) {
 	kernel := t.accessKernel("keep_storing")
 	compareHalves := func(word *uint64) {
 		if seen := atomic.LoadUint64(word); uint32(seen) != uint32(seen>>32) {

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/pumice-gpu/pumice/collectives"
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/tcp"
-	checked "github.com/pumice-gpu/pumice/internal/trial"
 )
 
 func collectiveCases() []Case {
@@ -33,21 +33,21 @@ var (
 	smallBuffers = collectives.Options{BufferBytes: 1 << 20}
 )
 
-func (t *trial) teamOf(comms ...*collectives.Comm) *checked.Team {
-	team := must(checked.NewTeam(comms...))
+func (t *tester) teamOf(comms ...*collectives.Comm) *colltest.Team {
+	team := must(colltest.NewTeam(comms...))
 	t.closeAtEnd(team.Close)
 	return team
 }
 
 // ranks deals ranks out to the GPUs, so that a machine with one has them all on it.
-func (t *trial) ranks(n int) *checked.Team {
+func (t *tester) ranks(n int) *colltest.Team {
 	all := t.system().Devices()
 	devices := table(n, func(i int) *hip.Device { return all[i%len(all)] })
 	return t.teamOf(must(collectives.NewAll(t.ctx, devices, smallBuffers))...)
 }
 
 // network is the machine's own, or else loopback.
-func (t *trial) network(sys *hip.System) hw.Network {
+func (t *tester) network(sys *hip.System) hw.Network {
 	if machine, ok := sys.Runtime().Host().(hw.Networked); ok {
 		return machine.Network()
 	}
@@ -66,57 +66,57 @@ func (a *apart) Host() string {
 }
 
 // twoNodes has ranks 0 and 1 in one system and rank 2 in another, with which they share no memory.
-func (t *trial) twoNodes() *checked.Team { return t.twoNodesOn(t.network(t.system())) }
+func (t *tester) twoNodes() *colltest.Team { return t.twoNodesOn(t.network(t.system())) }
 
-func (t *trial) twoNodesOn(network hw.Network) *checked.Team {
+func (t *tester) twoNodesOn(network hw.Network) *colltest.Team {
 	options := smallBuffers
 	options.Network = &apart{Network: network}
 	devices := []*hip.Device{t.gpu(), t.lastGPU(), t.newSystem().Devices()[0]}
 	return t.teamOf(must(collectives.NewAll(t.ctx, devices, options))...)
 }
 
-func (t *trial) try(team *checked.Team, c checked.Case) {
+func (t *tester) try(team *colltest.Team, c colltest.Case) {
 	if _, err := team.Run(t.ctx, c); err != nil {
 		failf("%+v: %w", c, err)
 	}
 }
 
-func (t *trial) tryEveryOperation(team *checked.Team) {
-	for i, operation := range checked.Operations() {
+func (t *tester) tryEveryOperation(team *colltest.Team) {
+	for i, operation := range colltest.Operations() {
 		for j, algorithm := range algorithms {
 			if j == 0 || operation.HasAlgorithms() {
-				t.try(team, checked.Case{
+				t.try(team, colltest.Case{
 					Operation: operation, Algorithm: algorithm, Type: collectives.TypeOf[int32](), Count: 257,
-					Root: 1, InPlace: (i+j)%2 == 0 && operation != checked.SendRecv,
+					Root: 1, InPlace: (i+j)%2 == 0 && operation != colltest.SendRecv,
 				})
 			}
 		}
 	}
 }
 
-func collectiveOperations(t *trial) { t.tryEveryOperation(t.ranks(3)) }
+func collectiveOperations(t *tester) { t.tryEveryOperation(t.ranks(3)) }
 
-func collectiveTypes(t *trial) {
+func collectiveTypes(t *tester) {
 	team := t.ranks(2)
-	for _, element := range checked.Types() {
+	for _, element := range colltest.Types() {
 		for reduction := range collectives.Avg + 1 {
-			t.try(team, checked.Case{Operation: checked.Reduce, Algorithm: collectives.Ring, Type: element, Reduction: reduction, Count: 33})
+			t.try(team, colltest.Case{Operation: colltest.Reduce, Algorithm: collectives.Ring, Type: element, Reduction: reduction, Count: 33})
 		}
 	}
 }
 
 // perRank gives each rank a buffer that holds one more than its rank.
-func (t *trial) perRank(team *checked.Team) []*hip.Buffer[float32] {
+func (t *tester) perRank(team *colltest.Team) []*hip.Buffer[float32] {
 	return table(len(team.Comms), func(rank int) *hip.Buffer[float32] {
 		return must(hip.Upload(t.ctx, team.Streams[rank], []float32{float32(rank + 1)}))
 	})
 }
 
-func reduceInPlace(team *checked.Team, rank int, buffer *hip.Buffer[float32], r collectives.Reduction, a collectives.Algorithm) {
+func reduceInPlace(team *colltest.Team, rank int, buffer *hip.Buffer[float32], r collectives.Reduction, a collectives.Algorithm) {
 	check(team.Comms[rank].Do(team.Streams[rank], collectives.AllReduce(buffer, buffer, r).Using(a)))
 }
 
-func collectiveAverage(t *trial) {
+func collectiveAverage(t *tester) {
 	team := t.ranks(4)
 	for _, algorithm := range algorithms {
 		buffers := t.perRank(team)
@@ -129,15 +129,15 @@ func collectiveAverage(t *trial) {
 	}
 }
 
-func collectiveTwoNodes(t *trial) {
+func collectiveTwoNodes(t *tester) {
 	team := t.twoNodes()
 	equal("the number of nodes", team.Comms[0].Nodes(), 2)
 	equal("the transport between nodes", team.Comms[0].Transports()[2], collectives.Network)
 	t.tryEveryOperation(team)
-	t.try(team, checked.Case{Operation: checked.AllReduce, Count: 700_001})
+	t.try(team, colltest.Case{Operation: colltest.AllReduce, Count: 700_001})
 }
 
-func collectiveJoin(t *trial) {
+func collectiveJoin(t *tester) {
 	devices := []*hip.Device{t.gpu(), t.newSystem().Devices()[0]}
 	options := table(2, func(rank int) collectives.Options {
 		return collectives.Options{Network: t.network(devices[rank].System()), BufferBytes: smallBuffers.BufferBytes}
@@ -155,10 +155,10 @@ func collectiveJoin(t *trial) {
 	})
 	team := t.teamOf(comms...)
 	equalSlices("the transports", comms[0].Transports(), []collectives.Transport{collectives.Self, collectives.IPCMemory})
-	t.try(team, checked.Case{Operation: checked.AllReduce, Count: 700_001})
+	t.try(team, colltest.Case{Operation: colltest.AllReduce, Count: 700_001})
 }
 
-func collectiveSplit(t *trial) {
+func collectiveSplit(t *tester) {
 	parents, children := t.ranks(3).Comms, make([]*collectives.Comm, 3)
 	together(3, func(rank int) {
 		children[rank] = must(parents[rank].Split(t.ctx, []int{7, collectives.NoColor, 7}[rank], -rank))
@@ -166,10 +166,10 @@ func collectiveSplit(t *trial) {
 	expect(children[1] == nil, "the rank without a colour has a communicator")
 	team := t.teamOf(children[2], children[0])
 	equalSlices("the new ranks", []int{children[2].Rank(), children[0].Rank()}, []int{0, 1})
-	t.try(team, checked.Case{Operation: checked.AllGather, Count: 33})
+	t.try(team, colltest.Case{Operation: colltest.AllGather, Count: 33})
 }
 
-func collectiveGraph(t *trial) {
+func collectiveGraph(t *tester) {
 	team := t.ranks(2)
 	buffers := t.perRank(team)
 	graphs := table(2, func(rank int) *hip.GraphExec {
@@ -190,7 +190,7 @@ func failsSaying(err, kind error, words ...string) {
 	}
 }
 
-func collectiveMismatch(t *trial) {
+func collectiveMismatch(t *tester) {
 	team := t.ranks(2)
 	for rank, buffer := range t.perRank(team) {
 		reduceInPlace(team, rank, buffer.Slice(0, rank), collectives.Sum, collectives.Ring)
@@ -202,7 +202,7 @@ func collectiveMismatch(t *trial) {
 }
 
 // awaitStart returns once rank 0 is in its first collective.
-func (t *trial) awaitStart(team *checked.Team) collectives.Report {
+func (t *tester) awaitStart(team *colltest.Team) collectives.Report {
 	for {
 		if report := team.Comms[0].Status(t.ctx); len(report[0].WaitingFor) > 0 {
 			return report
@@ -212,7 +212,7 @@ func (t *trial) awaitStart(team *checked.Team) collectives.Report {
 	}
 }
 
-func collectiveStatusAndAbort(t *trial) {
+func collectiveStatusAndAbort(t *tester) {
 	team := t.twoNodes()
 	buffers := t.perRank(team)
 	reduceInPlace(team, 0, buffers[0], collectives.Sum, collectives.Ring)
@@ -223,7 +223,7 @@ func collectiveStatusAndAbort(t *trial) {
 	failsSaying(team.Streams[0].Synchronize(t.ctx), collectives.ErrAborted, "by rank 2")
 }
 
-func collectivePeerLeaves(t *trial) {
+func collectivePeerLeaves(t *tester) {
 	team := t.twoNodes()
 	for rank, buffer := range t.perRank(team)[:2] {
 		reduceInPlace(team, rank, buffer, collectives.Sum, collectives.Ring)

@@ -26,7 +26,7 @@ var ErrSkipped = errors.New("skipped")
 // A Case is one behaviour. Its name is GROUP/WHAT.
 type Case struct {
 	Name string
-	body func(*trial)
+	body func(*tester)
 }
 
 // Cases lists the suite, in the order to run it. The last case makes a memory fault, after which Linux may
@@ -56,7 +56,7 @@ func Cases() []Case {
 
 // Run runs the case on a context of its own. Its error says what was wrong, or wraps [ErrSkipped].
 func (c Case) Run(ctx context.Context, backend hw.Backend) error {
-	t := &trial{ctx: ctx, backend: backend, disruptive: c.Disruptive()}
+	t := &tester{ctx: ctx, backend: backend, disruptive: c.Disruptive()}
 	t.options.Tracer, _ = ctx.Value(tracerKey{}).(*profile.Tracer)
 	if strings.HasPrefix(c.Name, "fault/") {
 		served.ExpectFaults()

@@ -24,8 +24,8 @@ func copyCases() []Case {
 		name   string
 		engine runtime.Engine
 	}{{"sdma", runtime.SDMAEngine}, {"kernel", runtime.KernelEngine}} {
-		with := func(body func(*trial, runtime.Engine)) func(*trial) {
-			return func(t *trial) {
+		with := func(body func(*tester, runtime.Engine)) func(*tester) {
+			return func(t *tester) {
 				t.main = must(t.gpu().NewStream(hip.StreamConfig{Copies: e.engine}))
 				body(t, e.engine)
 				stats := t.gpu().Stats()
@@ -40,7 +40,7 @@ func copyCases() []Case {
 	return cases
 }
 
-func pageableCopies(t *trial) {
+func pageableCopies(t *tester) {
 	for _, size := range []int{0, 1, 4095, 256 << 10, 3<<20 + 7} {
 		data := noise(size)
 		expect(bytes.Equal(must(upload(t, data).Download(t.ctx, t.stream())), data), "%d bytes came back changed", size)
@@ -52,7 +52,7 @@ func pageableCopies(t *trial) {
 }
 
 // Most of it is pinned in place, and the end is staged.
-func largePageableCopy(t *trial) {
+func largePageableCopy(t *tester) {
 	data := bytes.Repeat(noise(1<<20+1), 33)[3:]
 	buffer, before := upload(t, data), t.gpu().Stats().HostBytes
 	expect(bytes.Equal(must(buffer.Download(t.ctx, t.stream())), data), "the bytes came back changed")
@@ -69,7 +69,7 @@ func largePageableCopy(t *trial) {
 	equal("the pinned memory", t.gpu().Stats().HostBytes, before)
 }
 
-func concurrentPageableCopies(t *trial) {
+func concurrentPageableCopies(t *tester) {
 	s, data := t.stream(), noise(700<<10)
 	together(9, func(i int) {
 		buffer := must(hip.Upload(t.ctx, s, data[i:]))
@@ -77,7 +77,7 @@ func concurrentPageableCopies(t *trial) {
 	})
 }
 
-func linearCopies(t *trial, engine runtime.Engine) {
+func linearCopies(t *tester, engine runtime.Engine) {
 	const size = 5 << 20 // more than one SDMA packet
 	source, want := noise(size), make([]byte, size)
 	src, dst := upload(t, source), must(hip.AllocKind[byte](t.gpu(), hip.PinnedMemory, size))
@@ -94,7 +94,7 @@ func linearCopies(t *trial, engine runtime.Engine) {
 	failsWith(hip.Copy(t.stream(), src.Slice(0, 8), src.Slice(7, 15)), hip.ErrInvalid)
 }
 
-func boxCopies(t *trial, engine runtime.Engine) {
+func boxCopies(t *tester, engine runtime.Engine) {
 	const size = 64 << 10
 	random := rand.New(rand.NewPCG(1, 2))
 	source, want := noise(size), make([]byte, size)
@@ -126,7 +126,7 @@ func boxCopies(t *trial, engine runtime.Engine) {
 	holds(t, dst, source...)
 }
 
-func fills(t *trial, engine runtime.Engine) {
+func fills(t *tester, engine runtime.Engine) {
 	const size = 128 << 10
 	want := noise(size)
 	buffer, q := upload(t, want), t.queue()
@@ -143,7 +143,7 @@ func fills(t *trial, engine runtime.Engine) {
 }
 
 // A fill and a box that SDMA must split.
-func beyondOnePacket(t *trial) {
+func beyondOnePacket(t *tester) {
 	const words, rows = 1<<20 + 100, 1<<16 + 3
 	t.main = must(t.gpu().NewStream(hip.StreamConfig{Copies: runtime.SDMAEngine}))
 	want, dst := slices.Repeat([]uint32{7}, words), must(hip.Alloc[uint32](t.gpu(), words))
@@ -156,7 +156,7 @@ func beyondOnePacket(t *trial) {
 	holds(t, dst, want...)
 }
 
-func sdmaRingWraps(t *trial) {
+func sdmaRingWraps(t *tester) {
 	const n = 6000 // of about 200 bytes each, in a ring of 1 MiB
 	src, dst := upload(t, counting(n)), must(hip.Alloc[uint32](t.gpu(), n))
 	window := func(b *hip.Buffer[uint32], i int) hip.Window[uint32] {
@@ -177,7 +177,7 @@ func sdmaRingWraps(t *trial) {
 }
 
 // Copies that wait behind a kernel take every engine, and still must not hold up another stream's.
-func moreStreamsThanEngines(t *trial) {
+func moreStreamsThanEngines(t *tester) {
 	const n = 5
 	src, dst, opened := t.words(7), upload(t, make([]uint32, n+1)), t.event()
 	blocked := t.newStream()

@@ -24,12 +24,12 @@ func dispatchCases() []Case {
 		{"loader/globals-and-relocations", globalsAndRelocations},
 		{"loader/constructor", constructor},
 		{"loader/code-replaced-in-place", codeReplaced},
-		{"printf/buffered", func(t *trial) { devicePrintf(t, "print") }},
-		{"printf/hostcall", func(t *trial) { devicePrintf(t, "hostcall") }},
+		{"printf/buffered", func(t *tester) { devicePrintf(t, "print") }},
+		{"printf/hostcall", func(t *tester) { devicePrintf(t, "hostcall") }},
 	}
 }
 
-func coordinates(t *trial) {
+func coordinates(t *tester) {
 	shape := hip.Shape{Grid: hip.Dim{X: 3, Y: 2, Z: 4}, Block: hip.Dim{X: 7, Y: 5, Z: 3}}
 	const perBlock, n = 7 * 5 * 3, 7 * 5 * 3 * 24
 	out := must(hip.Alloc[uint32](t.gpu(), n))
@@ -40,7 +40,7 @@ func coordinates(t *trial) {
 	})...)
 }
 
-func arguments(t *trial) {
+func arguments(t *tester) {
 	type mixed struct {
 		Tag    int8
 		Weight float64
@@ -52,7 +52,7 @@ func arguments(t *trial) {
 	holds(t, out, 200, 0.1, -3, 4, 5.5, -6, 7, -8<<40, 9.25)
 }
 
-func refusals(t *trial) {
+func refusals(t *tester) {
 	s, add, sum := t.stream(), t.kernel("add"), t.words(0)
 	for _, args := range [][]any{{sum}, {sum, uint32(1), uint32(1)}, {sum, uint64(1)}, {sum, 1}, {uint32(1), uint32(1)}, {sum, sum}, {[]uint32{1}, uint32(1)}} {
 		failsWith(s.Launch(add, single(), args...), hip.ErrInvalid)
@@ -71,13 +71,13 @@ func refusals(t *trial) {
 	holds(t, sum, 0)
 }
 
-func recursion(t *trial) {
+func recursion(t *tester) {
 	data := t.words(0, 1, 2, 7, 10, 12)
 	t.launch("recurse", hip.Cover(6, 6), data)
 	holds(t, data, 0, 1, 1, 13, 55, 144)
 }
 
-func cooperative(t *trial) {
+func cooperative(t *tester) {
 	kernel, lds := t.kernel("rendezvous"), t.gpu().Attributes().LDSBytes/2
 	blocks := kernel.Occupancy(64, lds).Blocks
 	shape := hip.Shape{Grid: hip.Dim{X: blocks}, Block: hip.Dim{X: 64}, LDSBytes: int(lds), Cooperative: true}
@@ -97,7 +97,7 @@ func cooperative(t *trial) {
 	failsWith(t.stream().Launch(kernel, shape, counters, results[0], results[1]), hip.ErrInvalid)
 }
 
-func attributesAndOccupancy(t *trial) {
+func attributesAndOccupancy(t *tester) {
 	a, empty := t.gpu().Attributes(), t.kernel("empty")
 	equal("the registers of a compute unit", a.RegistersPerCU, a.VGPRsPerSIMD*a.WarpSize*a.SIMDsPerCU)
 	expect(a.VGPRsPerSIMD%a.VGPRGranule == 0 && a.MaxVGPRsPerThread <= a.VGPRsPerSIMD && strings.HasPrefix(a.UUID, "GPU-"), "the attributes are %+v", a)
@@ -106,7 +106,7 @@ func attributesAndOccupancy(t *trial) {
 	equal("the blocks that take too much", empty.Occupancy(64, a.LDSBytes+1).Blocks, 0)
 }
 
-func staticAndDynamicLDS(t *trial) {
+func staticAndDynamicLDS(t *tester) {
 	const block, n = 200, 1000
 	value := func(i int) uint32 { return uint32(i) * 2654435761 }
 	data, shape := upload(t, table(n, value)), hip.Cover(n, block)
@@ -115,7 +115,7 @@ func staticAndDynamicLDS(t *trial) {
 	holds(t, data, table(n, func(i int) uint32 { return value(i/block*block + block - 1 - i%block) })...)
 }
 
-func allOfLDS(t *trial) {
+func allOfLDS(t *tester) {
 	sums, shape := t.words(0, 0, 0), hip.Cover(3*256, 256)
 	shape.LDSBytes = int(t.gpu().Attributes().LDSBytes)
 	words := uint32(shape.LDSBytes / 4)
@@ -123,7 +123,7 @@ func allOfLDS(t *trial) {
 	holds(t, sums, table(3, func(block int) uint32 { return words*(words-1)/2 + words*uint32(block) })...)
 }
 
-func prefixSum(t *trial) {
+func prefixSum(t *tester) {
 	for _, block := range []int{1, 65, 1024} {
 		want := counting(3 * block)
 		data := upload(t, want)
@@ -137,7 +137,7 @@ func prefixSum(t *trial) {
 	}
 }
 
-func globalsAndRelocations(t *trial) {
+func globalsAndRelocations(t *tester) {
 	// What the module's memory may have held before must not show in its zeroed variables.
 	check(upload(t, noise(256<<10)).Close())
 	module, out := t.moduleOn(t.gpu()), t.words(0)
@@ -156,12 +156,12 @@ func globalsAndRelocations(t *trial) {
 	failsWith(errOf(primes.Download(t.ctx, t.stream())), hip.ErrClosed)
 }
 
-func constructor(t *trial) {
+func constructor(t *tester) {
 	holds(t, must(hip.Global[uint32](t.load(t.gpu(), "constructor"), "answer")), 42)
 }
 
 // New code often lands where old code was, which the instruction caches still hold.
-func codeReplaced(t *trial) {
+func codeReplaced(t *tester) {
 	t.options.Stdout = new(transcript)
 	sum := t.words(0)
 	for range 3 {
@@ -187,14 +187,14 @@ func codeReplaced(t *trial) {
 	holds(t, sum, 7)
 }
 
-func (t *trial) entryOf(kernel string) hw.Addr {
+func (t *tester) entryOf(kernel string) hw.Addr {
 	var raw [amdhsa.DescriptorSize]byte
 	at := t.kernel(kernel).Addr()
 	check(t.agent().Read(t.ctx, raw[:], at))
 	return at + hw.Addr(amdhsa.ParseDescriptor(&raw).EntryOffset)
 }
 
-func devicePrintf(t *trial, bundle string) {
+func devicePrintf(t *tester, bundle string) {
 	const lanes = 3
 	output := new(transcript)
 	t.options.Stdout = output

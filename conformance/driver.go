@@ -21,7 +21,7 @@ func driverCases() []Case {
 	}
 }
 
-func topologyAndClock(t *trial) {
+func topologyAndClock(t *tester) {
 	client, _ := t.client()
 	seen := map[hw.GPUID]bool{0: true}
 	for _, gpu := range client.Topology().GPUs {
@@ -36,7 +36,7 @@ func topologyAndClock(t *trial) {
 	}
 }
 
-func bufferLife(t *trial) {
+func bufferLife(t *tester) {
 	client, gpu := t.client()
 	failsWith(errOf(client.Alloc(hw.AllocConfig{GPU: gpu.ID, Heap: hw.VRAM})), hw.ErrInvalid)
 	failsWith(errOf(client.Alloc(hw.AllocConfig{GPU: gpu.ID, Heap: hw.VRAM, Size: gpu.VRAMBytes + 1<<40})), hw.ErrOutOfMemory)
@@ -68,7 +68,7 @@ func mappedPages(client hw.Context, gpu hw.GPUID, pages uint64, flags hw.MemFlag
 	return buffer
 }
 
-func (t *trial) bareQueue() *bareQueue {
+func (t *tester) bareQueue() *bareQueue {
 	client, gpu := t.client()
 	ring, control := mappedPages(client, gpu.ID, 2, hw.Writable|hw.Executable), mappedPages(client, gpu.ID, 1, hw.Writable|hw.Executable)
 	q := &bareQueue{client, ring, aql.RingAt(ring.Host), aql.QueueAt(control.Host), hw.QueueConfig{
@@ -98,7 +98,7 @@ func (q *bareQueue) await(ctx context.Context, condition func() bool) {
 	}
 }
 
-func queueChecks(t *trial) {
+func queueChecks(t *tester) {
 	q := t.bareQueue()
 	oddRing, highPriority := q.config, q.config
 	oddRing.RingSize, highPriority.Priority = q.ring.Size-aql.PacketSize, hw.MaxPriority+1
@@ -115,7 +115,7 @@ func queueChecks(t *trial) {
 }
 
 // writeToReadOnlyMemory has a packet complete a signal that the GPU may only read.
-func writeToReadOnlyMemory(t *trial) {
+func writeToReadOnlyMemory(t *tester) {
 	q := t.bareQueue()
 	page := mappedPages(q.client, q.config.GPU, 1, 0)
 	queue := q.start(page.Addr)
@@ -123,7 +123,7 @@ func writeToReadOnlyMemory(t *trial) {
 	failsWith(queue.Err(), hw.ErrMemoryFault)
 }
 
-func eventAges(t *trial) {
+func eventAges(t *tester) {
 	client, _ := t.client()
 	quiet, set := must(client.CreateEvent()), must(client.CreateEvent())
 	waits := []hw.EventWait{{ID: quiet.ID, Age: hw.FirstAge}, {ID: set.ID, Age: hw.FirstAge}}
@@ -146,7 +146,7 @@ func waitUntilFailure(ctx context.Context, client hw.Context, waits []hw.EventWa
 	return errors.Join(err, context.Cause(ctx))
 }
 
-func closeWhileWaiting(t *trial) {
+func closeWhileWaiting(t *tester) {
 	client, _ := t.client()
 	event := must(client.CreateEvent())
 	together(2, func(i int) {
@@ -160,7 +160,7 @@ func closeWhileWaiting(t *trial) {
 	failsWith(errOf(client.CreateEvent()), hw.ErrClosed)
 }
 
-func twoContexts(t *trial) {
+func twoContexts(t *tester) {
 	older := t.newSystem()
 	must(older.Devices()[0].NewStream())
 	data := t.words(1)

@@ -13,12 +13,12 @@ import (
 
 func faultCases() []Case {
 	return []Case{
-		{"fault/trap", func(t *trial) { stopsOnlyItsStream(t, "trap", hw.ErrTrap) }},
-		{"fault/illegal-instruction", func(t *trial) { stopsOnlyItsStream(t, "illegal", hw.ErrIllegalInstruction) }},
+		{"fault/trap", func(t *tester) { stopsOnlyItsStream(t, "trap", hw.ErrTrap) }},
+		{"fault/illegal-instruction", func(t *tester) { stopsOnlyItsStream(t, "illegal", hw.ErrIllegalInstruction) }},
 		{"fault/bad-packet", badPacket},
 		{"fault/reaches-dependents", reachesDependents},
-		{"fault/assert-buffered", func(t *trial) { deviceAssert(t, "print") }},
-		{"fault/assert-hostcall", func(t *trial) { deviceAssert(t, "hostcall") }},
+		{"fault/assert-buffered", func(t *tester) { deviceAssert(t, "print") }},
+		{"fault/assert-hostcall", func(t *tester) { deviceAssert(t, "hostcall") }},
 		{"fault/callback-error", callbackError},
 		{"fault/watchdog", watchdog},
 		{"fault/abort", abort},
@@ -28,14 +28,14 @@ func faultCases() []Case {
 }
 
 // stillWorks checks that the device survived.
-func (t *trial) stillWorks() {
+func (t *tester) stillWorks() {
 	data := t.words(1)
 	check(t.stream().Do(t.affine(data, 10, 2)))
 	holds(t, data, 12)
 }
 
 // lose gives work to a new stream, and returns the failure that ends it.
-func (t *trial) lose(ops ...hip.Op) error {
+func (t *tester) lose(ops ...hip.Op) error {
 	s := t.newStream()
 	for _, op := range ops {
 		if err := s.Do(op); !errors.Is(err, hip.ErrStreamLost) {
@@ -49,7 +49,7 @@ func (t *trial) lose(ops ...hip.Op) error {
 	return err
 }
 
-func stopsOnlyItsStream(t *trial, kernel string, kind error) {
+func stopsOnlyItsStream(t *tester, kernel string, kind error) {
 	data := t.words(1)
 	held := t.block(t.stream(), data)
 	err := t.lose(hip.LaunchOp(t.kernel(kernel), single()), t.affine(data, 0, 0))
@@ -59,7 +59,7 @@ func stopsOnlyItsStream(t *trial, kernel string, kind error) {
 	holds(t, data, 2)
 }
 
-func badPacket(t *trial) {
+func badPacket(t *tester) {
 	q, done := t.queue(), t.signal(1)
 	gate := t.signal(1)
 	must(q.Await(t.ctx, gate))
@@ -75,7 +75,7 @@ func badPacket(t *trial) {
 	t.stillWorks()
 }
 
-func reachesDependents(t *trial) {
+func reachesDependents(t *tester) {
 	doomed, early, late, event, data := t.newStream(), t.newStream(), t.newStream(), t.event(), t.words(1)
 	held := t.block(doomed, nil)
 	check(errors.Join(doomed.Launch(t.kernel("trap"), single()), doomed.Record(event), early.Wait(event), hip.Fill(early, data, 0)))
@@ -86,7 +86,7 @@ func reachesDependents(t *trial) {
 	holds(t, data, 1)
 }
 
-func deviceAssert(t *trial, bundle string) {
+func deviceAssert(t *tester, bundle string) {
 	diagnostics := new(transcript)
 	t.options.Stderr = diagnostics
 	insist := must(t.load(t.gpu(), bundle).Kernel("insist"))
@@ -98,13 +98,13 @@ func deviceAssert(t *trial, bundle string) {
 	t.stillWorks()
 }
 
-func callbackError(t *trial) {
+func callbackError(t *tester) {
 	refusal, data := errors.New("refused"), t.words(1)
 	failsWith(t.lose(hip.CallOp(func(context.Context) error { return refusal }), t.affine(data, 0, 0)), refusal)
 	holds(t, data, 1)
 }
 
-func watchdog(t *trial) {
+func watchdog(t *tester) {
 	t.options.Watchdog = 5 * time.Millisecond
 	patient := t.newStream()
 	release := t.waitingCall(patient)
@@ -114,7 +114,7 @@ func watchdog(t *trial) {
 	check(patient.Synchronize(t.ctx))
 }
 
-func abort(t *trial) {
+func abort(t *tester) {
 	s := t.newStream()
 	t.block(s, nil)
 	check(s.Abort())
@@ -122,7 +122,7 @@ func abort(t *trial) {
 	t.stillWorks()
 }
 
-func closeWithRunningKernel(t *trial) {
+func closeWithRunningKernel(t *tester) {
 	s := t.stream()
 	t.block(s, nil)
 	check(t.system().Close())
@@ -131,7 +131,7 @@ func closeWithRunningKernel(t *trial) {
 	t.stillWorks()
 }
 
-func unmappedAddress(t *trial) {
+func unmappedAddress(t *tester) {
 	hole := must(t.runtime().Reserve(2<<20)).Addr() + 1<<20
 	err := t.lose(hip.LaunchOp(t.kernel("affine"), single(), hole+8, uint32(1), uint32(1), uint32(1)))
 	failsWith(err, hw.ErrMemoryFault)

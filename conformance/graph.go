@@ -22,7 +22,7 @@ func graphCases() []Case {
 }
 
 // line is a graph of operations, each after the one before.
-func (t *trial) line(ops ...hip.Op) *hip.Graph {
+func (t *tester) line(ops ...hip.Op) *hip.Graph {
 	g := must(t.system().NewGraph())
 	var last []hip.Node
 	for _, op := range ops {
@@ -31,7 +31,7 @@ func (t *trial) line(ops ...hip.Op) *hip.Graph {
 	return g
 }
 
-func everyNode(t *trial) {
+func everyNode(t *tester) {
 	g, out, before, after := t.line(), must(hip.AllocKind[uint32](t.gpu(), hip.PinnedMemory, 2)), t.event(), t.event()
 	temporary, allocated, err := hip.AllocNode[uint32](g, t.gpu(), 2)
 	check(err)
@@ -58,7 +58,7 @@ func everyNode(t *trial) {
 	failsWith(hip.Fill(t.stream(), temporary, 0), hip.ErrClosed)
 }
 
-func captureForkAndJoin(t *trial) {
+func captureForkAndJoin(t *tester) {
 	s, side, fork, join, data := t.stream(), t.newStream(), t.event(), t.event(), t.words(0, 0)
 	check(s.BeginCapture())
 	temporary := must(hip.AllocFrom[uint32](t.gpu().Pool(), s, 1))
@@ -76,7 +76,7 @@ func captureForkAndJoin(t *trial) {
 	holds(t, data, 22, 55)
 }
 
-func captureMistakes(t *trial) {
+func captureMistakes(t *tester) {
 	s, side, fork, data := t.stream(), t.newStream(), t.event(), t.words(1)
 	failsWith(errOf(s.EndCapture()), hip.ErrInvalid)
 	for _, mistake := range []func(){
@@ -92,7 +92,7 @@ func captureMistakes(t *trial) {
 	holds(t, data, 1)
 }
 
-func graphUpdate(t *trial) {
+func graphUpdate(t *tester) {
 	s, data := t.stream(), t.words(0)
 	g := t.line(t.affine(data, 10, 1), t.affine(data, 10, 2))
 	exec := must(g.Instantiate())
@@ -108,7 +108,7 @@ func graphUpdate(t *trial) {
 	failsWith(exec.Launch(s), hip.ErrClosed)
 }
 
-func updateWithoutMemory(t *trial) {
+func updateWithoutMemory(t *tester) {
 	data := t.words(1)
 	g := t.line(t.affine(data, 10, 2))
 	exec, want := must(g.Instantiate()), uint32(13)
@@ -122,7 +122,7 @@ func updateWithoutMemory(t *trial) {
 	holds(t, data, want)
 }
 
-func launchesDoNotOverlap(t *trial) {
+func launchesDoNotOverlap(t *tester) {
 	first, data := t.newStream(), t.words(0)
 	exec := must(t.line(t.affine(data, 10, 1)).Instantiate())
 	held := t.block(first, data)
@@ -132,7 +132,7 @@ func launchesDoNotOverlap(t *trial) {
 	holds(t, data, 111)
 }
 
-func allocationOutlivesGraph(t *trial) {
+func allocationOutlivesGraph(t *tester) {
 	s, g := t.stream(), t.line()
 	t.kernel("affine") // the code takes memory too
 	before := t.gpu().Stats().DeviceBytes
@@ -151,7 +151,7 @@ func allocationOutlivesGraph(t *trial) {
 	equal("the memory in use", t.gpu().Stats().DeviceBytes, before)
 }
 
-func callbackThenShutDown(t *trial) {
+func callbackThenShutDown(t *tester) {
 	for turn := range 8 {
 		sys := t.newSystem()
 		s, g := must(sys.Devices()[0].NewStream()), must(sys.NewGraph())

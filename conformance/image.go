@@ -21,24 +21,24 @@ var (
 // On a GPU without texture hardware, each case checks that its images are refused.
 func imageCases() []Case {
 	cases := []Case{
-		{"image/raw-bytes", func(t *trial) {
+		{"image/raw-bytes", func(t *tester) {
 			for _, g := range []tiling.Geometry{tiling.Image1D, tiling.Image2D, tiling.Array1D, tiling.Array2D, tiling.Buffer} {
 				rawBytes(t, hip.ArrayConfig{Geometry: g})
 			}
 		}},
-		{"image/raw-bytes-linear", func(t *trial) {
+		{"image/raw-bytes-linear", func(t *tester) {
 			rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image2D, Linear: true, RowPitch: 2560})
 			rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image3D, Linear: true})
 		}},
-		{"image/raw-bytes-3d", func(t *trial) { rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image3D}) }},
-		{"image/raw-bytes-3d-swizzled", func(t *trial) { rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image3D, Swizzle3D: true}) }},
-		{"image/regions", func(t *trial) { regions(t, false); regions(t, true) }},
+		{"image/raw-bytes-3d", func(t *tester) { rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image3D}) }},
+		{"image/raw-bytes-3d-swizzled", func(t *tester) { rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image3D, Swizzle3D: true}) }},
+		{"image/regions", func(t *tester) { regions(t, false); regions(t, true) }},
 		{"image/channel-orders", channelOrders},
 		{"image/filters-and-address-modes", filters},
 		{"image/atomics", imageAtomics},
 	}
 	for i, c := range cases {
-		cases[i].body = func(t *trial) {
+		cases[i].body = func(t *tester) {
 			if t.agent().ImageCapability(rgba8, tiling.Image2D) != 0 {
 				c.body(t)
 				return
@@ -50,24 +50,24 @@ func imageCases() []Case {
 	return cases
 }
 
-func (t *trial) imageKernel(name string) *hip.Kernel {
+func (t *tester) imageKernel(name string) *hip.Kernel {
 	return must(t.load(t.gpu(), "image").Kernel(name))
 }
 
-func arrayOf[T any](t *trial, config hip.ArrayConfig, texels []T) *hip.Array {
+func arrayOf[T any](t *tester, config hip.ArrayConfig, texels []T) *hip.Array {
 	a := must(hip.NewArray(t.gpu(), config))
 	check(hip.WriteArray(t.ctx, t.stream(), a, texels))
 	return a
 }
 
-func texelsOf(t *trial, a *hip.Array) []byte {
+func texelsOf(t *tester, a *hip.Array) []byte {
 	texels := make([]byte, a.Layout().PackedSize())
 	check(hip.ReadArray(t.ctx, t.stream(), texels, a))
 	return texels
 }
 
 // rawBytes paints images of each element size by kernel, and compares all of their memory with the layout's.
-func rawBytes(t *trial, config hip.ArrayConfig) {
+func rawBytes(t *tester, config hip.ArrayConfig) {
 	paint, limit := t.imageKernel("paint"), config.Geometry.MaxExtent()
 	for _, f := range []struct {
 		texture.Format
@@ -114,7 +114,7 @@ func sortBlocks(memory []byte, l *tiling.Layout) {
 	}
 }
 
-func regions(t *trial, swizzle3D bool) {
+func regions(t *tester, swizzle3D bool) {
 	const side = 20
 	s, config := t.stream(), hip.ArrayConfig{Geometry: tiling.Image3D, Format: oneWord, Width: side, Height: side, Slices: side, Swizzle3D: swizzle3D}
 	want := counting(side * side * side)
@@ -148,14 +148,14 @@ func regions(t *trial, swizzle3D bool) {
 }
 
 // samples reads an array at some places.
-func samples(t *trial, kernel *hip.Kernel, a *hip.Array, s texture.Sampler, places ...[4]float32) [][4]float32 {
+func samples(t *tester, kernel *hip.Kernel, a *hip.Array, s texture.Sampler, places ...[4]float32) [][4]float32 {
 	buffer := upload(t, places)
 	check(t.stream().Launch(kernel, hip.Cover(len(places), 1), must(hip.NewTexture(a, s)), int32(a.Layout().Geometry), buffer))
 	return must(buffer.Download(t.ctx, t.stream()))
 }
 
 // channelOrders clears a texel of each order, and checks its bytes and what a kernel reads.
-func channelOrders(t *trial) {
+func channelOrders(t *tester) {
 	const r, g, b, alpha = 0.2, 0.4, 0.6, 0.8
 	kernel := t.imageKernel("sample")
 	for _, c := range []struct {
@@ -191,7 +191,7 @@ func channelOrders(t *trial) {
 }
 
 // filters samples at places where every weight is exact.
-func filters(t *trial) {
+func filters(t *tester) {
 	kernel := t.imageKernel("sample")
 	red := func(a *hip.Array, s texture.Sampler, places ...[4]float32) []float32 {
 		got := samples(t, kernel, a, s, places...)
@@ -225,7 +225,7 @@ func filters(t *trial) {
 	}
 }
 
-func imageAtomics(t *trial) {
+func imageAtomics(t *tester) {
 	const texels, each = 16, 32
 	a := arrayOf(t, hip.ArrayConfig{Geometry: tiling.Image2D, Format: oneWord, Width: 4, Height: 4}, make([]uint32, texels))
 	tickets := must(hip.Alloc[uint32](t.gpu(), texels*each))

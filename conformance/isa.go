@@ -28,20 +28,20 @@ func isaCases() []Case {
 	}
 }
 
-func (t *trial) launchISA(name string, shape hip.Shape, args ...any) {
+func (t *tester) launchISA(name string, shape hip.Shape, args ...any) {
 	check(t.stream().Launch(must(t.load(t.gpu(), "isa").Kernel(name)), shape, args...))
 }
 
 // writes is a case in which a kernel fills its one buffer.
-func writes(kernel string, shape hip.Shape, want ...uint32) func(*trial) {
-	return func(t *trial) {
+func writes(kernel string, shape hip.Shape, want ...uint32) func(*tester) {
+	return func(t *tester) {
 		out := t.words(slices.Repeat([]uint32{0xEEEEEEEE}, len(want))...)
 		t.launchISA(kernel, shape, out)
 		holds(t, out, want...)
 	}
 }
 
-func bufferBounds(t *trial) {
+func bufferBounds(t *tester) {
 	const old = 0xABABABAB
 	data, out := t.words(slices.Repeat([]uint32{old}, 8)...), upload(t, counting(8))
 	t.launchISA("buffer_bounds", hip.Cover(8, 8), data, out)
@@ -49,20 +49,20 @@ func bufferBounds(t *trial) {
 	holds(t, data, 0, 1, 2, 3, old, old, old, old)
 }
 
-func signsAndCarries(t *trial) {
+func signsAndCarries(t *tester) {
 	out := upload(t, slices.Repeat([]int32{-5}, 13))
 	t.launchISA("integers", single(), upload(t, []int32{-2, 3, 1}), out)
 	holds(t, out, 1, -1, -1, -1, -1, 1, -1, -1, -1, -1, 1, 1, -5)
 }
 
-func fusedAndDenormal(t *trial) {
+func fusedAndDenormal(t *tester) {
 	data := upload(t, []float32{1 + 0x1p-12, -1 - 0x1p-11, 0x1p-140})
 	t.launchISA("floats", single(), data)
 	holds(t, data, 0x1p-24, 0x1p-141, 0x1p-141)
 }
 
 // The grid is not made of whole blocks.
-func hiddenArguments(t *trial) {
+func hiddenArguments(t *tester) {
 	out := t.words(make([]uint32, 11)...)
 	check(must(t.queue().Dispatch(t.ctx, &runtime.Dispatch{
 		Kernel: must(t.load(t.gpu(), "isa").Kernel("hidden_arguments")).Kernel, Grid: [3]uint32{19, 14, 9}, Block: [3]uint32{8, 4, 2},

@@ -24,18 +24,18 @@ func memoryCases() []Case {
 	}
 }
 
-func (t *trial) hostCanMapVRAM() bool {
+func (t *tester) hostCanMapVRAM() bool {
 	a := t.gpu().Attributes()
 	return a.LargeBAR || a.Integrated
 }
 
 // addAt adds to the word at an address, from the first GPU.
-func (t *trial) addAt(addr hw.Addr, value uint32) {
+func (t *tester) addAt(addr hw.Addr, value uint32) {
 	t.launch("affine", single(), addr, uint32(1), uint32(1), value)
 	check(t.stream().Synchronize(t.ctx))
 }
 
-func everyPool(t *trial) {
+func everyPool(t *tester) {
 	for pool := runtime.DeviceCoarse; pool <= runtime.Kernarg; pool++ {
 		memory, err := t.agent().Alloc(pool, 100)
 		if (pool == runtime.DeviceVisible || pool == runtime.DeviceFine) && !t.hostCanMapVRAM() {
@@ -57,7 +57,7 @@ func everyPool(t *trial) {
 	}
 }
 
-func everyKind(t *trial) {
+func everyKind(t *tester) {
 	const n = 3000
 	host := make([]uint32, n+1)[1:] // not aligned to a page
 	buffers := []*hip.Buffer[uint32]{must(hip.Register(t.system(), host))}
@@ -76,7 +76,7 @@ func everyKind(t *trial) {
 	equalSlices("the registered slice", host, want)
 }
 
-func registeredOutlivesSlice(t *trial) {
+func registeredOutlivesSlice(t *tester) {
 	const n = 1 << 16
 	out, registered := must(hip.Alloc[uint32](t.gpu(), n)), must(hip.Register(t.system(), counting(n)))
 	held := t.block(t.stream(), nil)
@@ -88,7 +88,7 @@ func registeredOutlivesSlice(t *trial) {
 	holds(t, out, counting(n)...)
 }
 
-func pointerQueries(t *trial) {
+func pointerQueries(t *tester) {
 	device, pinned := must(hip.Alloc[byte](t.gpu(), 100)), must(hip.AllocKind[byte](t.gpu(), hip.PinnedMemory, 100))
 	found, _ := t.system().Lookup(device.Addr() + 99)
 	equal("the allocation", found, hip.Allocation{Base: device.Addr(), Size: 100, Device: t.gpu(), OnDevice: true})
@@ -101,7 +101,7 @@ func pointerQueries(t *trial) {
 	}
 }
 
-func virtualRange(t *trial) {
+func virtualRange(t *tester) {
 	const piece = 2 << 20
 	addresses := must(t.runtime().Reserve(3 * piece))
 	first, second := must(t.agent().Alloc(runtime.DeviceCoarse, piece)), must(t.agent().Alloc(runtime.DeviceCoarse, piece))
@@ -124,7 +124,7 @@ func virtualRange(t *trial) {
 	check(errors.Join(addresses.Close(), again.Close(), high.Close()))
 }
 
-func typedViews(t *trial) {
+func typedViews(t *tester) {
 	data := t.words(1, 2, 3, 4)
 	check(t.stream().Do(t.affine(data.Slice(1, 3), 10, 0)))
 	check(hip.Fill(t.stream(), hip.As[byte](data).Slice(13, 14), 1))
@@ -136,7 +136,7 @@ func typedViews(t *trial) {
 }
 
 // exhaust allocates all of the first GPU's memory, and returns the way to free it.
-func (t *trial) exhaust() (release func()) {
+func (t *tester) exhaust() (release func()) {
 	expect(t.disruptive, "a case that takes all memory must be listed in Case.Disruptive")
 	var hoard []*hip.Buffer[byte]
 	for size := int(must(t.gpu().FreeBytes())); size >= hw.PageSize; {
@@ -154,7 +154,7 @@ func (t *trial) exhaust() (release func()) {
 	}
 }
 
-func freeBytes(t *trial) {
+func freeBytes(t *tester) {
 	const size = 2 << 20
 	s, gpu := t.stream(), t.gpu()
 	buffer := must(hip.AllocFrom[byte](gpu.Pool(), s, size))
@@ -174,7 +174,7 @@ func freeBytes(t *trial) {
 	must(hip.Alloc[byte](gpu, size))
 }
 
-func streamOrderedPool(t *trial) {
+func streamOrderedPool(t *tester) {
 	pool, s, other := must(t.gpu().NewPool(hip.PoolConfig{})), t.stream(), t.newStream()
 	out := t.words(0)
 	held := t.block(s, nil)
@@ -192,7 +192,7 @@ func streamOrderedPool(t *trial) {
 	check(pool.Close())
 }
 
-func closeWaitsForWork(t *trial) {
+func closeWaitsForWork(t *tester) {
 	data := t.words(1)
 	module := t.load(t.gpu(), "basic")
 	held := t.block(t.stream(), data)
@@ -205,7 +205,7 @@ func closeWaitsForWork(t *trial) {
 	expect(t.gpu().Stats().DeviceBytes < before, "the memory was not freed")
 }
 
-func memoryMisuse(t *trial) {
+func memoryMisuse(t *tester) {
 	s, closed := t.stream(), t.words(1)
 	check(closed.Close())
 	failsWith(closed.Close(), hip.ErrClosed)

@@ -13,13 +13,13 @@ import (
 func networkCases() []Case {
 	return []Case{
 		{"network/order-and-close", networkOrderAndClose},
-		{"collectives/link-down", func(t *trial) { collectiveLosesLink(t, hw.ErrLinkDown) }},
-		{"collectives/peer-lost", func(t *trial) { collectiveLosesLink(t, hw.ErrPeerLost) }},
+		{"collectives/link-down", func(t *tester) { collectiveLosesLink(t, hw.ErrLinkDown) }},
+		{"collectives/peer-lost", func(t *tester) { collectiveLosesLink(t, hw.ErrPeerLost) }},
 	}
 }
 
 // A short message must not overtake a long one, and a close comes after both.
-func networkOrderAndClose(t *trial) {
+func networkOrderAndClose(t *tester) {
 	network := t.network(t.system())
 	sender, receiver := must(network.Listen(hw.Secret{1})), must(network.Listen(hw.Secret{1}))
 	t.closeAtEnd(sender.Close)
@@ -74,7 +74,7 @@ func (p *plug) Receive(ctx context.Context) (hw.Message, error) {
 }
 
 // The link fails in the middle of an all-reduce.
-func collectiveLosesLink(t *trial, cause error) {
+func collectiveLosesLink(t *tester, cause error) {
 	const count = 100_000
 	link := &cable{Network: t.network(t.system()), cause: cause}
 	link.remaining.Store(2 * count)

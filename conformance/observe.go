@@ -33,7 +33,7 @@ type recording struct {
 }
 
 // record must come before the case's system is opened.
-func (t *trial) record() *recording {
+func (t *tester) record() *recording {
 	if t.options.Tracer == nil {
 		t.options.Tracer = must(profile.New(profile.Options{}))
 		t.closeAtEnd(t.options.Tracer.Close)
@@ -63,7 +63,7 @@ func (r *recording) one(kind profile.Kind, id profile.ID) profile.Record {
 	return all[at]
 }
 
-func tracedDispatches(t *trial) {
+func tracedDispatches(t *tester) {
 	const launches = 100
 	r := t.record()
 	data := t.words(make([]uint32, 100)...)
@@ -90,7 +90,7 @@ func tracedDispatches(t *trial) {
 	holds(t, data, slices.Repeat([]uint32{launches + 1}, 100)...)
 }
 
-func tracedCopies(t *trial) {
+func tracedCopies(t *tester) {
 	const size = 1 << 16
 	r := t.record()
 	device, host := must(hip.Alloc[byte](t.gpu(), size)), must(hip.AllocKind[byte](t.gpu(), hip.PinnedMemory, size))
@@ -118,7 +118,7 @@ func tracedCopies(t *trial) {
 	}
 }
 
-func tracedGraph(t *trial) {
+func tracedGraph(t *tester) {
 	r := t.record()
 	ctx, span := r.Range(t.ctx, "all")
 	release := r.Adopt(ctx)
@@ -140,7 +140,7 @@ func tracedGraph(t *trial) {
 	expect(len(frees) == 1 && frees[0].Addr == spare.Addr() && frees[0].Agent == profile.Host, "the frees are %+v", frees)
 }
 
-func tracedScratch(t *trial) {
+func tracedScratch(t *tester) {
 	r := t.record()
 	data := t.words(1)
 	t.launch("small_private", single(), data)
@@ -155,7 +155,7 @@ func tracedScratch(t *trial) {
 	expect(len(levels) == 4 && levels[0] > 0 && levels[2] > levels[0] && levels[3] == 0, "the scratch counter reads %v", levels)
 }
 
-func tracedAbort(t *trial) {
+func tracedAbort(t *tester) {
 	r := t.record()
 	stream := t.newStream()
 	t.block(stream, nil)
@@ -165,7 +165,7 @@ func tracedAbort(t *trial) {
 	failsWith(kernels[0].Err, hip.ErrAborted)
 }
 
-func countersOfAContext(t *trial) {
+func countersOfAContext(t *tester) {
 	var counted []uint64
 	stop, err := t.runtime().Count(func(d *counters.Dispatch) {
 		counted = append(counted, d.Counts[counters.BytesWritten], d.Counts[counters.Waves]*uint64(d.Lanes))
@@ -174,8 +174,8 @@ func countersOfAContext(t *trial) {
 		return // it says so, and does not count wrongly
 	}
 	check(err)
-	other := &trial{ctx: t.ctx, backend: t.backend, sys: t.newSystem()}
-	for i, who := range []*trial{other, t, other, t} {
+	other := &tester{ctx: t.ctx, backend: t.backend, sys: t.newSystem()}
+	for i, who := range []*tester{other, t, other, t} {
 		if i == 2 {
 			stop()
 		}
@@ -184,7 +184,7 @@ func countersOfAContext(t *trial) {
 	equalSlices("the bytes written and the lanes", counted, []uint64{400, 128})
 }
 
-func healthReadings(t *trial) {
+func healthReadings(t *tester) {
 	const size = 16 << 20
 	client, gpu := t.client()
 	must(client.Alloc(hw.AllocConfig{GPU: gpu.ID, Heap: hw.VRAM, Size: size}))

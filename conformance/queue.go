@@ -27,12 +27,12 @@ func queueCases() []Case {
 }
 
 // adder is a dispatch that adds a value to a word.
-func (t *trial) adder(sum *hip.Buffer[uint32], value uint32) *runtime.Dispatch {
+func (t *tester) adder(sum *hip.Buffer[uint32], value uint32) *runtime.Dispatch {
 	args := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, uint64(sum.Addr())), value)
 	return &runtime.Dispatch{Kernel: t.kernel("add").Kernel, Grid: [3]uint32{1}, Block: [3]uint32{1}, Args: args}
 }
 
-func barrierAnd(t *trial) {
+func barrierAnd(t *tester) {
 	q, signals := t.queue(), table(7, func(int) *runtime.Signal { return t.signal(1) })
 	mark := must(q.Await(t.ctx, signals...))
 	for _, s := range slices.Backward(signals) {
@@ -43,7 +43,7 @@ func barrierAnd(t *trial) {
 	check(mark.Wait(t.ctx))
 }
 
-func barrierOr(t *trial) {
+func barrierOr(t *tester) {
 	q, first, second, done := t.queue(), t.signal(1), t.signal(1), t.signal(1)
 	barrier := aql.Barrier{
 		Header:  aql.NewHeader(aql.TypeBarrierOr, aql.ScopeSystem, aql.ScopeSystem),
@@ -60,7 +60,7 @@ func barrierOr(t *trial) {
 }
 
 // barrierValue sends the vendor's packet that waits until some bits of a signal meet a condition.
-func barrierValue(t *trial) {
+func barrierValue(t *tester) {
 	q, watched, done := t.queue(), t.signal(0x12), t.signal(1)
 	barrier := aql.BarrierValue{
 		Header: aql.NewHeader(aql.TypeVendor, aql.ScopeSystem, aql.ScopeSystem), Format: aql.FormatBarrierValue,
@@ -73,7 +73,7 @@ func barrierValue(t *trial) {
 	must(done.Wait(t.ctx, aql.Equal, 0))
 }
 
-func manyProducers(t *trial) {
+func manyProducers(t *tester) {
 	const producers, each = 8, 100
 	q, sum := must(t.agent().NewQueue(runtime.QueueConfig{Packets: 64})), t.words(0)
 	dispatches := table(producers, func(i int) *runtime.Dispatch { return t.adder(sum, uint32(i+1)) })
@@ -86,7 +86,7 @@ func manyProducers(t *trial) {
 	holds(t, sum, each*producers*(producers+1)/2)
 }
 
-func backPressure(t *trial) {
+func backPressure(t *tester) {
 	const packets = 64
 	q, gate, sum := must(t.agent().NewQueue(runtime.QueueConfig{Packets: packets})), t.signal(1), t.words(0)
 	add, accepted := t.adder(sum, 1), uint32(0)
@@ -104,7 +104,7 @@ func backPressure(t *trial) {
 	holds(t, sum, accepted+1)
 }
 
-func cuMask(t *trial) {
+func cuMask(t *tester) {
 	const blocks = 64
 	placeOf := func(cu int) uint32 {
 		mask := make(hw.CUMask, cu/32+1)
@@ -121,7 +121,7 @@ func cuMask(t *trial) {
 }
 
 // Nothing tells the host that a GPU has noticed a packet, and a busy one may be late.
-func priorities(t *trial) {
+func priorities(t *tester) {
 	var tickets []uint32
 	for _, patience := range []time.Duration{500 * time.Microsecond, 20 * time.Millisecond, 250 * time.Millisecond} {
 		tickets = lineUp(t, patience)
@@ -134,7 +134,7 @@ func priorities(t *trial) {
 
 // lineUp has two streams wait for a compute unit that holds one block at a time, while a third occupies it. It
 // returns the turns of the low-priority stream's blocks, and then those of the other's.
-func lineUp(t *trial, patience time.Duration) []uint32 {
+func lineUp(t *tester, patience time.Duration) []uint32 {
 	const blocks = 32
 	onFirstCU := func(priority hip.Priority) *hip.Stream {
 		return must(t.gpu().NewStream(hip.StreamConfig{Priority: priority, CUMask: hw.CUMask{1}}))
@@ -155,7 +155,7 @@ func lineUp(t *trial, patience time.Duration) []uint32 {
 	return must(tickets.Download(t.ctx, t.stream()))
 }
 
-func scratchGrows(t *trial) {
+func scratchGrows(t *tester) {
 	const n = 300
 	var sizes []uint64
 	for _, step := range []struct {
@@ -170,7 +170,7 @@ func scratchGrows(t *trial) {
 	expect(sizes[0] > 0 && sizes[1] > sizes[0] && sizes[2] == sizes[1], "the queue's scratch memory went %v", sizes)
 }
 
-func queueStatistics(t *trial) {
+func queueStatistics(t *tester) {
 	s := must(t.gpu().NewStream(hip.StreamConfig{Priority: hip.HighPriority}))
 	held := t.block(s, nil)
 	check(s.Launch(t.kernel("empty"), single()))

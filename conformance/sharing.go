@@ -19,7 +19,7 @@ func sharingCases() []Case {
 	}
 }
 
-func peerCopy(t *trial) {
+func peerCopy(t *tester) {
 	far := must(t.lastGPU().NewStream())
 	here, there, moved := upload(t, counting(5000)), must(hip.Alloc[uint32](t.lastGPU(), 5000)), t.event()
 	check(errors.Join(
@@ -30,7 +30,7 @@ func peerCopy(t *trial) {
 	holds(t, here, counting(5001)[1:]...)
 }
 
-func peerAccess(t *trial) {
+func peerAccess(t *tester) {
 	gpu, peer := t.gpu(), t.lastGPU()
 	earlier := must(hip.Upload(t.ctx, must(peer.NewStream()), []uint32{1}))
 	switch {
@@ -51,7 +51,7 @@ func peerAccess(t *trial) {
 	holds(t, later, 13)
 }
 
-func allowAndRevoke(t *trial) {
+func allowAndRevoke(t *tester) {
 	memory := must(t.lastGPU().Agent().Alloc(runtime.HostFine, 4))
 	check(memory.Revoke(t.agent()))
 	expect(!memory.Allows(t.agent()), "access was not revoked")
@@ -63,7 +63,7 @@ func allowAndRevoke(t *trial) {
 }
 
 // With a shadow copy for each device, some of the additions would be lost.
-func oneHostBuffer(t *trial) {
+func oneHostBuffer(t *tester) {
 	sum, devices := must(hip.AllocKind[uint32](t.gpu(), hip.ManagedMemory, 1)), []*hip.Device{t.gpu(), t.lastGPU()}
 	for _, d := range devices {
 		check(must(d.NewStream()).Launch(must(t.moduleOn(d).Kernel("add")), hip.Cover(1024, 64), sum, uint32(1)))
@@ -72,7 +72,7 @@ func oneHostBuffer(t *trial) {
 	holds(t, sum, 2048)
 }
 
-func ipcMemory(t *trial) {
+func ipcMemory(t *tester) {
 	exporter := t.newSystem()
 	owner := exporter.Devices()[t.lastGPU().Index()]
 	theirs := must(owner.NewStream())
@@ -99,7 +99,7 @@ func ipcMemory(t *trial) {
 	}
 }
 
-func ipcEvent(t *trial) {
+func ipcEvent(t *tester) {
 	other := t.newSystem()
 	data, ours := t.words(1), must(t.system().NewSharedEvent())
 	theirs, theirData := must(other.ImportEvent(must(ours.Export()))), must(hip.Import[uint32](other, must(data.Export())))

@@ -4,28 +4,28 @@ import (
 	"slices"
 
 	"github.com/pumice-gpu/pumice/collectives"
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/collectives/shmem"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
-	checked "github.com/pumice-gpu/pumice/internal/trial"
 )
 
 //go:generate go run ../ci/bundle kernels/shmem.hip
 
 func shmemCases() []Case {
 	return []Case{
-		{"shmem/put-get-signal", func(t *trial) { t.onEachPE(t.twoNodes(), shmemPutGetSignal) }},
-		{"shmem/atomics", func(t *trial) { t.onEachPE(t.twoNodes(), shmemAtomics) }},
-		{"shmem/broadcast-reduce", func(t *trial) { t.onEachPE(t.twoNodes(), shmemBroadcastReduce) }},
-		{"shmem/all-to-all", func(t *trial) { t.onEachPE(t.twoNodes(), shmemAllToAll) }},
-		{"shmem/teams", func(t *trial) { t.onEachPE(t.ranks(4), shmemTeams) }},
-		{"shmem/contexts", func(t *trial) { t.onEachPE(t.ranks(1), shmemContexts) }},
-		{"shmem/kernel", func(t *trial) { t.onEachPE(t.ranks(2), shmemKernel) }},
+		{"shmem/put-get-signal", func(t *tester) { t.onEachPE(t.twoNodes(), shmemPutGetSignal) }},
+		{"shmem/atomics", func(t *tester) { t.onEachPE(t.twoNodes(), shmemAtomics) }},
+		{"shmem/broadcast-reduce", func(t *tester) { t.onEachPE(t.twoNodes(), shmemBroadcastReduce) }},
+		{"shmem/all-to-all", func(t *tester) { t.onEachPE(t.twoNodes(), shmemAllToAll) }},
+		{"shmem/teams", func(t *tester) { t.onEachPE(t.ranks(4), shmemTeams) }},
+		{"shmem/contexts", func(t *tester) { t.onEachPE(t.ranks(1), shmemContexts) }},
+		{"shmem/kernel", func(t *tester) { t.onEachPE(t.ranks(2), shmemKernel) }},
 	}
 }
 
 // onEachPE runs body on a goroutine for each rank. One that fails closes its PE, which ends the others' waits.
-func (t *trial) onEachPE(team *checked.Team, body func(*trial, *shmem.PE, *hip.Stream)) {
+func (t *tester) onEachPE(team *colltest.Team, body func(*tester, *shmem.PE, *hip.Stream)) {
 	pes := must(shmem.InitAll(t.ctx, team.Comms, shmem.Options{HeapBytes: 8 << 20}))
 	together(len(pes), func(rank int) {
 		defer func() { _ = pes[rank].Close() }()
@@ -46,7 +46,7 @@ func symmetric[T collectives.Element](pe *shmem.PE, n int, value func(i int) T) 
 	return a
 }
 
-func shmemPutGetSignal(t *trial, pe *shmem.PE, _ *hip.Stream) {
+func shmemPutGetSignal(t *tester, pe *shmem.PE, _ *hip.Stream) {
 	const n = 300_001
 	c, next, previous := pe.Context(), (pe.Rank()+1)%pe.Size(), (pe.Rank()+pe.Size()-1)%pe.Size()
 	of := func(rank int) []uint32 { return counting(n + rank)[rank:] }
@@ -65,7 +65,7 @@ func shmemPutGetSignal(t *trial, pe *shmem.PE, _ *hip.Stream) {
 	equalSlices("what was got", got, of(pe.Rank()))
 }
 
-func shmemAtomics(t *trial, pe *shmem.PE, _ *hip.Stream) {
+func shmemAtomics(t *tester, pe *shmem.PE, _ *hip.Stream) {
 	const turns, home = 20, 2
 	c, counter, own := pe.Context(), must(shmem.Alloc[int64](pe, 1)), must(shmem.Alloc[uint32](pe, pe.Size())).At(pe.Rank())
 	for range turns {
@@ -84,7 +84,7 @@ func shmemAtomics(t *trial, pe *shmem.PE, _ *hip.Stream) {
 	equal("the counter", must(shmem.Atomic(t.ctx, c, shmem.Load, counter, 0, home)), int64(-3*turns*pe.Size()))
 }
 
-func shmemBroadcastReduce(t *trial, pe *shmem.PE, _ *hip.Stream) {
+func shmemBroadcastReduce(t *tester, pe *shmem.PE, _ *hip.Stream) {
 	const n = 70_001
 	src := symmetric(pe, n, func(i int) float32 { return float32(i + pe.Rank()) })
 	dst := must(shmem.Alloc[float32](pe, n))
@@ -102,7 +102,7 @@ func blocks(pe *shmem.PE, team *shmem.Team, block int) (dst, src shmem.Array[byt
 	return must(shmem.Alloc[byte](pe, src.Len())).Slice(0, n), src.Slice(0, n), table(n, func(i int) byte { return mark(i/block, team.Rank(), i%block) })
 }
 
-func shmemAllToAll(t *trial, pe *shmem.PE, stream *hip.Stream) {
+func shmemAllToAll(t *tester, pe *shmem.PE, stream *hip.Stream) {
 	node := must(pe.World().SplitStrided(t.ctx, 0, 1, 2))
 	for _, team := range []*shmem.Team{pe.World(), node, node} {
 		if dst, src, want := blocks(pe, team, 4099); team != nil {
@@ -113,7 +113,7 @@ func shmemAllToAll(t *trial, pe *shmem.PE, stream *hip.Stream) {
 	}
 }
 
-func shmemTeams(t *trial, pe *shmem.PE, _ *hip.Stream) {
+func shmemTeams(t *tester, pe *shmem.PE, _ *hip.Stream) {
 	for range 1000 {
 		odd := must(pe.World().SplitStrided(t.ctx, 1, 2, 2))
 		equal("the rank in the team", odd.Rank(), []int{-1, 0, -1, 1}[pe.Rank()])
@@ -127,7 +127,7 @@ func shmemTeams(t *trial, pe *shmem.PE, _ *hip.Stream) {
 	failsWith(errOf(pe.World().SplitStrided(t.ctx, 1, 2, 3)), hw.ErrInvalid)
 }
 
-func shmemContexts(t *trial, pe *shmem.PE, stream *hip.Stream) {
+func shmemContexts(t *tester, pe *shmem.PE, stream *hip.Stream) {
 	made := table(shmem.MaxContexts, func(int) *shmem.Context { return must(pe.World().NewContext()) })
 	invalid, err := pe.World().NewContext()
 	failsWith(err, hw.ErrExhausted)
@@ -146,7 +146,7 @@ func shmemContexts(t *trial, pe *shmem.PE, stream *hip.Stream) {
 	equal("the contexts that two kernels got", contents(valid)[0], 2*64)
 }
 
-func shmemKernel(t *trial, pe *shmem.PE, stream *hip.Stream) {
+func shmemKernel(t *tester, pe *shmem.PE, stream *hip.Stream) {
 	words := must(shmem.Alloc[uint64](pe, 3))
 	dst, src, want := blocks(pe, pe.World(), 8)
 	kernel := must(t.load(pe.Device(), "shmem").Kernel("neighbours"))

@@ -21,13 +21,13 @@ func signalCases() []Case {
 }
 
 // stillWaits checks that a wait ends only with its context.
-func (t *trial) stillWaits(wait func(context.Context) error) {
+func (t *tester) stillWaits(wait func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(t.ctx, 2*time.Millisecond)
 	defer cancel()
 	failsWith(wait(ctx), context.DeadlineExceeded)
 }
 
-func signalConditions(t *trial) {
+func signalConditions(t *tester) {
 	for _, c := range []struct {
 		relation     aql.Condition
 		unmet, meets int64
@@ -42,7 +42,7 @@ func signalConditions(t *trial) {
 	}
 }
 
-func anyAndAll(t *trial) {
+func anyAndAll(t *tester) {
 	q := t.queue()
 	conditions := table(70, func(int) runtime.Condition {
 		return runtime.Condition{Signal: t.signal(1), Relation: aql.Less, Reference: 1}
@@ -64,7 +64,7 @@ func anyAndAll(t *trial) {
 }
 
 // A token goes round a ring of goroutines, too many to spin, and every other lap through the GPU.
-func noLostWakeUp(t *trial) {
+func noLostWakeUp(t *tester) {
 	const players, laps = 6, 60
 	token, q := t.signal(0), t.queue()
 	together(players, func(i int) {
@@ -81,7 +81,7 @@ func noLostWakeUp(t *trial) {
 }
 
 // The driver has 4096 events, and Go dies past 10,000 threads.
-func tenThousandWaiters(t *trial) {
+func tenThousandWaiters(t *tester) {
 	const n = 10_000
 	signals := table(n, func(int) *runtime.Signal { return t.signal(-1) })
 	started := make(chan struct{}, n)
@@ -100,7 +100,7 @@ func tenThousandWaiters(t *trial) {
 	})
 }
 
-func signalCloseWhileWaiting(t *trial) {
+func signalCloseWhileWaiting(t *tester) {
 	s, q := t.signal(1), t.queue()
 	mark := must(q.Await(t.ctx, s))
 	together(5, func(i int) {

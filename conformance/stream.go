@@ -25,7 +25,7 @@ func streamCases() []Case {
 	}
 }
 
-func streamOrder(t *trial) {
+func streamOrder(t *tester) {
 	s, a, b := t.stream(), t.words(0, 0), t.words(0, 0)
 	check(errors.Join(
 		hip.Fill(s, a, 1), s.Do(t.affine(a, 10, 2)), hip.Copy(s, b, a), s.Do(t.affine(b, 10, 3)),
@@ -34,7 +34,7 @@ func streamOrder(t *trial) {
 	holds(t, a, 124, 1234)
 }
 
-func eventsBetweenStreams(t *trial) {
+func eventsBetweenStreams(t *tester) {
 	producer, consumer, ready, data := t.newStream(), t.stream(), t.event(), t.words(1)
 	check(consumer.Wait(ready))
 	expect(must(ready.Done()), "an event that was never recorded is not complete")
@@ -51,7 +51,7 @@ func eventsBetweenStreams(t *trial) {
 	holds(t, data, 23)
 }
 
-func eventTiming(t *trial) {
+func eventTiming(t *tester) {
 	const nap = 2 * time.Millisecond
 	s, start, end, clock := t.stream(), t.event(), t.event(), t.runtime().Host()
 	failsWith(errOf(end.Since(start)), hip.ErrInvalid)
@@ -67,7 +67,7 @@ func eventTiming(t *trial) {
 	expect(elapsed >= nap*99/100 && elapsed <= around*101/100, "the events are %v apart, around a sleep of %v and within %v", elapsed, nap, around)
 }
 
-func callbacks(t *trial) {
+func callbacks(t *tester) {
 	s, data := t.stream(), must(hip.AllocKind[uint32](t.gpu(), hip.PinnedMemory, 1))
 	for digit := range uint32(3) {
 		check(s.Do(t.affine(data, 10, 2*digit+1)))
@@ -79,7 +79,7 @@ func callbacks(t *trial) {
 }
 
 // waitingCall is a callback that runs until a signal is zero.
-func (t *trial) waitingCall(s *hip.Stream) (release func()) {
+func (t *tester) waitingCall(s *hip.Stream) (release func()) {
 	gate, entered := t.signal(1), t.signal(1)
 	check(s.Call(func(ctx context.Context) error {
 		return errors.Join(entered.Store(0), errOf(gate.Wait(ctx, aql.Equal, 0)))
@@ -88,7 +88,7 @@ func (t *trial) waitingCall(s *hip.Stream) (release func()) {
 	return func() { check(gate.Store(0)) }
 }
 
-func callbackHoldsOnlyItsStream(t *trial) {
+func callbackHoldsOnlyItsStream(t *tester) {
 	held, data := t.newStream(), t.words(1)
 	release := t.waitingCall(held)
 	check(held.Do(t.affine(data, 10, 3)))
@@ -101,7 +101,7 @@ func callbackHoldsOnlyItsStream(t *trial) {
 	holds(t, data, 123)
 }
 
-func deviceOutlivesCallback(t *trial) {
+func deviceOutlivesCallback(t *tester) {
 	data, entered, never := must(hip.AllocKind[uint32](t.gpu(), hip.PinnedMemory, 1)), t.signal(1), t.signal(1)
 	var outcome atomic.Pointer[error]
 	check(t.stream().Call(func(ctx context.Context) error {
@@ -117,7 +117,7 @@ func deviceOutlivesCallback(t *trial) {
 	check(*outcome.Load())
 }
 
-func cancelledWait(t *trial) {
+func cancelledWait(t *tester) {
 	s, data, out := t.stream(), t.words(1), t.words(0)
 	held := t.block(s, data)
 	check(hip.Copy(s, out, data))
@@ -129,7 +129,7 @@ func cancelledWait(t *trial) {
 	holds(t, out, 2)
 }
 
-func closeWithWork(t *trial) {
+func closeWithWork(t *tester) {
 	s, data := t.newStream(), t.words(1)
 	held := t.block(s, data)
 	check(errors.Join(s.Do(t.affine(data, 10, 3)), s.Close()))
@@ -141,7 +141,7 @@ func closeWithWork(t *trial) {
 	equal("the number of queues", len(t.gpu().Stats().Queues), 1)
 }
 
-func manyGoroutines(t *trial) {
+func manyGoroutines(t *tester) {
 	const workers, turns = 6, 10
 	gpu, add, total, shared := t.gpu(), t.kernel("add"), t.words(0), t.stream()
 	together(workers, func(i int) {

@@ -19,31 +19,31 @@ func unifiedCases() []Case {
 		{"unified/advice", managedAdvice},
 		{"unified/prefetch-in-order", prefetchInOrder},
 		{"unified/managed-variables", managedVariables},
-		{"unified/registered-against-the-host", func(t *trial) { againstTheHost(t, must(hip.Register(t.system(), make([]uint32, 200)))) }},
-		{"unified/managed-against-the-host", func(t *trial) { againstTheHost(t, managed[uint32](t, 200)) }},
+		{"unified/registered-against-the-host", func(t *tester) { againstTheHost(t, must(hip.Register(t.system(), make([]uint32, 200)))) }},
+		{"unified/managed-against-the-host", func(t *tester) { againstTheHost(t, managed[uint32](t, 200)) }},
 		{"unified/device-new", deviceNew},
 		{"unified/device-malloc-runs-out", deviceMallocRunsOut},
 	}
 }
 
-func managed[T any](t *trial, n int) *hip.Buffer[T] {
+func managed[T any](t *tester, n int) *hip.Buffer[T] {
 	return must(hip.AllocKind[T](t.gpu(), hip.ManagedMemory, n))
 }
 
-func (t *trial) needMigration() {
+func (t *tester) needMigration() {
 	if !t.gpu().Attributes().ManagedMemory {
 		skipf("the driver has no shared virtual memory")
 	}
 }
 
-func (t *trial) finish(module *hip.Module, kernel string, shape hip.Shape, args ...any) {
+func (t *tester) finish(module *hip.Module, kernel string, shape hip.Shape, args ...any) {
 	check(t.stream().Launch(must(module.Kernel(kernel)), shape, args...))
 	check(t.stream().Synchronize(t.ctx))
 }
 
 func addressOf[T any](p *T) hw.Addr { return hw.Addr(uintptr(unsafe.Pointer(p))) }
 
-func managedHeap(t *trial) {
+func managedHeap(t *tester) {
 	client, gpu := t.client()
 	buffer, err := client.Alloc(hw.AllocConfig{GPU: gpu.ID, Heap: hw.Managed, Size: hw.PageSize + 1})
 	if !gpu.SVM {
@@ -86,7 +86,7 @@ func link(nodes []node) (head hw.Addr, sum uint64) {
 	return head, sum
 }
 
-func oneAddress(t *trial) {
+func oneAddress(t *tester) {
 	t.needMigration()
 	nodes, sum := managed[node](t, 1000), managed[uint64](t, 1)
 	var head hw.Addr
@@ -101,7 +101,7 @@ func oneAddress(t *trial) {
 }
 
 // plainMemory takes its pages from another context, so that the GPU has no mapping of them.
-func plainMemory(t *trial) {
+func plainMemory(t *tester) {
 	module, sum := t.load(t.gpu(), "unified"), upload(t, []uint64{0})
 	client, gpu := t.client()
 	pages := must(client.Alloc(hw.AllocConfig{GPU: gpu.ID, Heap: hw.Managed, Size: 1 << 16})).Host
@@ -112,7 +112,7 @@ func plainMemory(t *trial) {
 	equal("the last node", nodes[0], node{value: 1})
 }
 
-func managedAdvice(t *trial) {
+func managedAdvice(t *tester) {
 	t.needMigration()
 	data := managed[byte](t, 3*hw.PageSize)
 	low, high, last := data.Slice(0, 2*hw.PageSize), data.Slice(hw.PageSize, 3*hw.PageSize), data.Slice(2*hw.PageSize, 2*hw.PageSize+1)
@@ -136,7 +136,7 @@ func managedAdvice(t *trial) {
 	equal("a new buffer's preferred location", must(managed[byte](t, 3*hw.PageSize).Slice(0, 1).Placement()).Preferred, hip.Location{})
 }
 
-func prefetchInOrder(t *trial) {
+func prefetchInOrder(t *tester) {
 	t.needMigration()
 	const n = 3000
 	data, s := managed[uint32](t, n), t.stream()
@@ -158,7 +158,7 @@ func prefetchInOrder(t *trial) {
 	check(errors.Join(s.Prefetch(data, t.gpu()), data.Close(), s.Synchronize(t.ctx)))
 }
 
-func managedVariables(t *trial) {
+func managedVariables(t *tester) {
 	module := t.load(t.gpu(), "unified")
 	total, values := must(hip.Global[uint32](module, "total")), must(hip.Global[uint32](module, "table"))
 	check(values.Access(func(host []uint32) {
@@ -173,7 +173,7 @@ func managedVariables(t *trial) {
 }
 
 // againstTheHost has the host count in the same word as a kernel, and in the bytes between the kernel's.
-func againstTheHost(t *trial, words *hip.Buffer[uint32]) {
+func againstTheHost(t *tester, words *hip.Buffer[uint32]) {
 	const items, times = 256, 100
 	module := t.load(t.gpu(), "unified")
 	check(words.Access(func(host []uint32) {
@@ -197,7 +197,7 @@ func againstTheHost(t *trial, words *hip.Buffer[uint32]) {
 	}))
 }
 
-func deviceNew(t *trial) {
+func deviceNew(t *tester) {
 	const n = 96
 	module, arrays := t.load(t.gpu(), "unified"), must(hip.Alloc[uint64](t.gpu(), n))
 	var used uint64
@@ -218,7 +218,7 @@ func deviceNew(t *trial) {
 	equal("the memory in use after a second round", t.gpu().Stats().DeviceBytes, used)
 }
 
-func deviceMallocRunsOut(t *trial) {
+func deviceMallocRunsOut(t *tester) {
 	module, address := t.load(t.gpu(), "unified"), upload(t, []uint64{1})
 	t.finish(module, "try_malloc", single(), uint64(1<<50), address)
 	holds(t, address, 0)

@@ -97,8 +97,8 @@ func crash() {
 	select {}
 }
 
-// fakeTrial is a trial of all the cases of a fake suite.
-func fakeTrial(t *testing.T, cases string) *trial {
+// fakeRun is a run of all the cases of a fake suite.
+func fakeRun(t *testing.T, cases string) *suiteRun {
 	t.Helper()
 	program, err := os.Executable()
 	require.NoError(t, err)
@@ -107,7 +107,7 @@ func fakeTrial(t *testing.T, cases string) *trial {
 		cmd.Env = []string{fakeCases + "=" + cases}
 		return cmd
 	}
-	return &trial{
+	return &suiteRun{
 		suite: &suite{
 			name: "rocblas", provokes: regexp.MustCompile("provoke"),
 			harness: gtest{programs: program, group: bySuite, declines: regexp.MustCompile("^declined$")},
@@ -117,8 +117,8 @@ func fakeTrial(t *testing.T, cases string) *trial {
 	}
 }
 
-// verdictsOf returns what a trial wrote down for each case, and for "process".
-func verdictsOf(t *testing.T, tr *trial) map[string]string {
+// verdictsOf returns what a run wrote down for each case, and for "process".
+func verdictsOf(t *testing.T, tr *suiteRun) map[string]string {
 	t.Helper()
 	table, err := os.ReadFile(filepath.Join(tr.logs, "rocblas-gfx942.tsv"))
 	require.NoError(t, err)

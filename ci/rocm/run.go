@@ -97,7 +97,7 @@ func runSuites(ctx context.Context, args []string, out io.Writer) error {
 			if err != nil {
 				return err
 			}
-			t := trial{s, m, o.picker(s), &o.match, o.timeout, expectations, o.logs, out}
+			t := suiteRun{s, m, o.picker(s), &o.match, o.timeout, expectations, o.logs, out}
 			tallies = append(tallies, t.run(ctx))
 		}
 	}

@@ -17,12 +17,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pumice-gpu/pumice/collectives"
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
 	"github.com/pumice-gpu/pumice/hw/tcp"
 	"github.com/pumice-gpu/pumice/internal/bytesize"
-	"github.com/pumice-gpu/pumice/internal/trial"
 )
 
 const collHelp = `Runs a collective, checks every byte of its result, and prints its time and bus bandwidth. OP is allreduce,
@@ -39,7 +39,7 @@ srun or torchrun.
 type collOptions struct {
 	flags   *pflag.FlagSet
 	machine *machineFlags
-	trial.Case
+	colltest.Case
 	sizes            [2]uint64
 	channels, repeat int
 	idFile, dump     string
@@ -54,11 +54,11 @@ func collCommand() *cobra.Command {
 		Short: "run and check a collective",
 		Long:  collHelp,
 	}
-	o := &collOptions{flags: cmd.Flags(), Case: trial.Case{Type: collectives.TypeOf[float32]()}}
+	o := &collOptions{flags: cmd.Flags(), Case: colltest.Case{Type: collectives.TypeOf[float32]()}}
 	flags := o.flags
 	flags.Func("count", "`N` elements, such as 1000 or 4M, counted as in the NCCL call", o.setCount)
 	flags.Func("bytes", "try each doubling of the larger buffer in `MIN:MAX`, such as 1K:16M", o.setSizes)
-	flags.Func("type", "elements of type `T`: i8 to u64, f8e4m3, f8e5m2, f16, bf16, f32 (the default) or f64", parsed(&o.Type, trial.ParseType))
+	flags.Func("type", "elements of type `T`: i8 to u64, f8e4m3, f8e5m2, f16, bf16, f32 (the default) or f64", parsed(&o.Type, colltest.ParseType))
 	flags.Func("op", "reduce by `R`: sum (the default), prod, min, max or avg", parsed(&o.Reduction, collectives.ParseReduction))
 	flags.Func("algo", "use algorithm `A`: auto (the default), ring, tree or direct", parsed(&o.Algorithm, collectives.ParseAlgorithm))
 	flags.IntVar(&o.channels, "channels", 0, "use `N` channels, up to 64 (default by topology and size)")
@@ -118,9 +118,9 @@ func (o *collOptions) setSizes(text string) (err error) {
 
 func (o *collOptions) check(args []string) (err error) {
 	if len(args) != 1 {
-		return usagef("name one operation of %v", trial.Operations())
+		return usagef("name one operation of %v", colltest.Operations())
 	}
-	if o.Operation, err = trial.ParseOperation(args[0]); err != nil {
+	if o.Operation, err = colltest.ParseOperation(args[0]); err != nil {
 		return usageError{err}
 	}
 	switch {
@@ -128,7 +128,7 @@ func (o *collOptions) check(args []string) (err error) {
 		return usagef("give either --count or --bytes")
 	case o.repeat < 1 || o.Root < 0:
 		return usagef("--repeat is from 1, and --root from 0")
-	case o.InPlace && o.Operation == trial.SendRecv:
+	case o.InPlace && o.Operation == colltest.SendRecv:
 		return usagef("sendrecv has no form in place")
 	case o.flags.Changed("channels") && (o.channels < 1 || o.channels > collectives.MaxChannels):
 		return usagef("--channels is from 1 to %d", collectives.MaxChannels)
@@ -178,14 +178,14 @@ func (o *collOptions) run(ctx context.Context, con console, backend hw.Backend, 
 	return err
 }
 
-func (o *collOptions) connect(ctx context.Context, devices []*hip.Device) (*trial.Team, error) {
+func (o *collOptions) connect(ctx context.Context, devices []*hip.Device) (*colltest.Team, error) {
 	options := collectives.Options{Channels: o.channels}
 	if o.idFile == "" {
 		comms, err := collectives.NewAll(ctx, devices, options)
 		if err != nil {
 			return nil, err
 		}
-		return trial.NewTeam(comms...)
+		return colltest.NewTeam(comms...)
 	}
 	network, err := tcp.New(o.network)
 	if err != nil {
@@ -196,7 +196,7 @@ func (o *collOptions) connect(ctx context.Context, devices []*hip.Device) (*tria
 	if err != nil {
 		return nil, err
 	}
-	return trial.NewTeam(comm)
+	return colltest.NewTeam(comm)
 }
 
 // counts lists the trials. Sizes too small for an element on each rank are rounded up, and run once.
@@ -210,7 +210,7 @@ func (o *collOptions) counts(unit int) (counts []int) {
 	return slices.Compact(counts)
 }
 
-func (o *collOptions) measure(ctx context.Context, con console, team *trial.Team, report *collReport) error {
+func (o *collOptions) measure(ctx context.Context, con console, team *colltest.Team, report *collReport) error {
 	comm, out := team.Comms[0], con.out
 	if comm.Rank() != 0 || o.asJSON {
 		out = io.Discard
@@ -218,7 +218,7 @@ func (o *collOptions) measure(ctx context.Context, con console, team *trial.Team
 	report.describe(comm, o.Reduction)
 	report.printHeading(out)
 	dst, src := o.Operation.Blocks(comm.Size())
-	unit := max(dst, src) * trial.SizeOf(o.Type)
+	unit := max(dst, src) * colltest.SizeOf(o.Type)
 	for _, o.Count = range o.counts(unit) {
 		result, err := team.Run(ctx, o.Case)
 		for run := 1; run < o.repeat && err == nil; run++ {
@@ -226,7 +226,7 @@ func (o *collOptions) measure(ctx context.Context, con console, team *trial.Team
 			result, err = team.Run(ctx, o.Case)
 			result.Time = min(result.Time, best)
 		}
-		if o.dump != "" && (err == nil || errors.Is(err, trial.ErrWrong)) {
+		if o.dump != "" && (err == nil || errors.Is(err, colltest.ErrWrong)) {
 			err = cmp.Or(err, dumpBuffers(o.dump, team, &result))
 		}
 		if err != nil {
@@ -244,7 +244,7 @@ func (o *collOptions) measure(ctx context.Context, con console, team *trial.Team
 	return nil
 }
 
-func dumpBuffers(folder string, team *trial.Team, result *trial.Result) error {
+func dumpBuffers(folder string, team *colltest.Team, result *colltest.Result) error {
 	err := os.MkdirAll(folder, 0o777)
 	for i := 0; i < len(team.Comms) && err == nil; i++ {
 		name := filepath.Join(folder, fmt.Sprintf("rank%d", team.Comms[i].Rank()))
@@ -254,17 +254,17 @@ func dumpBuffers(folder string, team *trial.Team, result *trial.Result) error {
 }
 
 type collReport struct {
-	Version    int             `json:"version"`
-	Operation  trial.Operation `json:"operation"`
-	Type       string          `json:"type"`
-	Reduction  string          `json:"reduction,omitempty"`
-	Backend    string          `json:"backend"`
-	Clock      string          `json:"clock"`
-	Ranks      int             `json:"ranks"`
-	Nodes      int             `json:"nodes"`
-	Channels   int             `json:"channels"`
-	Transports []string        `json:"transports"` // from each rank to rank 0
-	Results    []collRow       `json:"results"`
+	Version    int                `json:"version"`
+	Operation  colltest.Operation `json:"operation"`
+	Type       string             `json:"type"`
+	Reduction  string             `json:"reduction,omitempty"`
+	Backend    string             `json:"backend"`
+	Clock      string             `json:"clock"`
+	Ranks      int                `json:"ranks"`
+	Nodes      int                `json:"nodes"`
+	Channels   int                `json:"channels"`
+	Transports []string           `json:"transports"` // from each rank to rank 0
+	Results    []collRow          `json:"results"`
 }
 
 type collRow struct {

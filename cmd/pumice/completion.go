@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/pumice-gpu/pumice/collectives/colltest"
 	"github.com/pumice-gpu/pumice/hw/emu"
-	"github.com/pumice-gpu/pumice/internal/trial"
 )
 
 const completionHelp = `Prints a script that completes commands, flags and their values. To install it:
@@ -100,9 +100,9 @@ func choices(of string) (words []string) {
 		}
 		return words
 	case "coll":
-		return namesOf(trial.Operations())
+		return namesOf(colltest.Operations())
 	case "--type":
-		return namesOf(trial.Types())
+		return namesOf(colltest.Types())
 	case "--gpu":
 		for _, product := range emu.Products() {
 			words = append(words, product.Alias, product.GPU.Target.String())

@@ -83,7 +83,8 @@ func visible(whole *hw.Topology, gpus []*hw.GPU) *hw.Topology {
 		present[cpu.Node] = true
 	}
 	for _, gpu := range gpus {
-		t.GPUs, present[gpu.Node] = append(t.GPUs, *gpu), true
+		t.GPUs = append(t.GPUs, *gpu)
+		present[gpu.Node] = true
 	}
 	for _, link := range whole.Links {
 		if present[link.From] && present[link.To] {

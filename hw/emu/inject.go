@@ -58,7 +58,8 @@ func ParseInjection(text string) (Injection, error) {
 	var seen []string
 	for _, setting := range strings.FieldsFunc(settings, func(r rune) bool { return r == ',' }) {
 		key, value, _ := strings.Cut(setting, "=")
-		if key = strings.TrimSpace(key); slices.Contains(seen, key) {
+		key = strings.TrimSpace(key)
+		if slices.Contains(seen, key) {
 			return Injection{}, fmt.Errorf("%w: the fault %q sets %s twice", hw.ErrInvalid, text, key)
 		}
 		seen = append(seen, key)
@@ -90,7 +91,8 @@ func (in *Injection) set(key, value string) (problem string) {
 		}
 	case "addr":
 		addr, err := strconv.ParseUint(value, 0, 64)
-		if in.Addr = hw.Addr(addr); err != nil || in.Kind != PageFault {
+		in.Addr = hw.Addr(addr)
+		if err != nil || in.Kind != PageFault {
 			return "addr is the address of a page-fault, such as 0x1000"
 		}
 	default:

@@ -79,7 +79,8 @@ func (in *Injection) setLink(key, value string) (problem string) {
 		}
 		in.Link = XGMILink
 	case in.Kind == Partition && strings.HasPrefix(key, "node"):
-		if in.Side = parseNodes(value); in.Side == nil {
+		in.Side = parseNodes(value)
+		if in.Side == nil {
 			return "nodes are numbers and ranges, such as 0+2-3"
 		}
 	default:

@@ -49,10 +49,12 @@ func (s *shared) reserveOwn(size uint64) (*mem.Mapping, mem.Pages, error) {
 		if err == nil && addr == span.Start {
 			return span, pages, nil
 		}
-		if s.unreserve(span); err != nil {
+		s.unreserve(span)
+		if err != nil {
 			return nil, mem.Pages{}, err
 		}
-		if span = (&mem.Mapping{Start: addr, Size: size}); span.End() <= driver.LastAddress && s.take(span) {
+		span = (&mem.Mapping{Start: addr, Size: size})
+		if span.End() <= driver.LastAddress && s.take(span) {
 			return span, pages, nil
 		}
 		defer pages.Release() // so that the next attempt gets others

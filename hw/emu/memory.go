@@ -58,7 +58,8 @@ func (c *client) alloc(config *hw.AllocConfig, density mem.Density) (buffer hw.B
 		shared.unreserve(span)
 		return hw.Buffer{}, err
 	}
-	buffer.Handle, buffer.Size = hw.Handle(handle), uint64(len(pages.Data))
+	buffer.Handle = hw.Handle(handle)
+	buffer.Size = uint64(len(pages.Data))
 	if config.Heap != hw.VRAM || config.Flags&hw.HostVisible != 0 {
 		buffer.Host = pages.Data
 	}

@@ -42,7 +42,8 @@ func TestPreemptionChangesNoResult(t *testing.T) {
 			got, stats := churn(t, emu.Config{GPU: target.String(), Engine: engine, Preempt: 1000, Seed: uint64(target) % 3, Threads: 1 + i})
 			require.Equal(t, want, got, "%v on %s", target, engine)
 			assert.Greater(t, stats.Preemptions, uint64(24), target)
-			if stats.InterpretedInstructions = 0; i == 0 {
+			stats.InterpretedInstructions = 0
+			if i == 0 {
 				first = stats
 			}
 			assert.Equal(t, first, stats, "%v on %s", target, engine)

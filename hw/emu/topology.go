@@ -42,7 +42,8 @@ func NewTopology(groups ...Group) (*hw.Topology, error) {
 			i := len(t.GPUs)
 			gpu.Node, gpu.ID, gpu.PCI.Location = hw.NodeID(1+i), hw.GPUID(0x1000+i), uint32(3+i)<<8
 			gpu.UniqueID = maker | uint64(gpu.PCI.Device)<<16 | uint64(1+i)
-			t.GPUs, products = append(t.GPUs, gpu), append(products, product)
+			t.GPUs = append(t.GPUs, gpu)
+			products = append(products, product)
 		}
 	}
 	for i := range t.GPUs {
@@ -82,8 +83,10 @@ func (c *Config) topology() (*hw.Topology, error) {
 		if c.XNACK && gpu.Target.Major() != 9 {
 			return nil, fmt.Errorf("%w: %v cannot retry page faults; XNACK needs gfx906 or an Instinct GPU", hw.ErrNotSupported, gpu.Target)
 		}
-		gpu.SVM, gpu.XNACK = true, gpu.XNACK || c.XNACK
-		gpu.LDSAperture, gpu.ScratchAperture = 1<<48, 2<<48
+		gpu.SVM = true
+		gpu.XNACK = gpu.XNACK || c.XNACK
+		gpu.LDSAperture = 1 << 48
+		gpu.ScratchAperture = 2 << 48
 		area := cwsr.For(gpu)
 		gpu.CWSRSize, gpu.ControlStackSize = area.Size, area.ControlStack
 	}
@@ -165,7 +168,8 @@ func adoptTopology(from *hw.Topology) (*hw.Topology, error) {
 	for _, link := range from.Links {
 		start, hasStart := nodes[link.From]
 		end, hasEnd := nodes[link.To]
-		if link.From, link.To = start, end; hasStart && hasEnd {
+		link.From, link.To = start, end
+		if hasStart && hasEnd {
 			t.Links = append(t.Links, link)
 		}
 	}

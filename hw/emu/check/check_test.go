@@ -50,7 +50,8 @@ func FuzzParseSuppressions(f *testing.F) {
 	f.Add([]byte("version 1\nmem,race:scan*.h:42 # known\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		list, err := check.ParseSuppressions(text)
-		if list.Hides(&race); err != nil {
+		list.Hides(&race)
+		if err != nil {
 			assert.ErrorIs(t, err, hw.ErrInvalid)
 		}
 	})

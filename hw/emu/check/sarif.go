@@ -81,7 +81,8 @@ func locate(frame Frame, site *Site) (l sarifLocation) {
 		uri.Scheme = "file"
 	}
 	l.Physical.Artifact.URI = uri.String()
-	l.Physical.Region.Line, l.Physical.Region.Column = max(frame.Line, 1), frame.Column
+	l.Physical.Region.Line = max(frame.Line, 1)
+	l.Physical.Region.Column = frame.Column
 	return l
 }
 
@@ -107,7 +108,8 @@ func WriteSARIF(w io.Writer, findings []Finding, command string) error {
 				blamed = site.Frames[max(slices.IndexFunc(site.Frames, func(f Frame) bool { return f.Line > 0 }), 0)]
 			}
 			place := locate(blamed, &site)
-			if place.Message = &stack.Message; i == 0 {
+			place.Message = &stack.Message
+			if i == 0 {
 				r.Locations = append(r.Locations, place)
 			} else {
 				r.Related = append(r.Related, place)

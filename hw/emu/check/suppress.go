@@ -47,7 +47,8 @@ func ParseSuppressions(data []byte) (list Suppressions, err error) {
 
 func parseSuppression(line string) (s suppression, err error) {
 	checkers, pattern, _ := strings.Cut(line, ":")
-	if pattern = strings.TrimSpace(pattern); pattern == "" {
+	pattern = strings.TrimSpace(pattern)
+	if pattern == "" {
 		return s, fmt.Errorf("%w: a suppression is CHECKERS:PATTERN, such as race:scan.h:42", hw.ErrInvalid)
 	}
 	if s.checkers, err = ParseSet(strings.TrimSpace(checkers)); err != nil {

@@ -109,7 +109,8 @@ func (s *Session) Read(r Register, lane int) (value uint64, err error) {
 	case isa.VGPR:
 		limit = w.Env.Accum
 	case isa.AGPR:
-		row, limit = row+w.Env.Accum, w.Env.Rows
+		row += w.Env.Accum
+		limit = w.Env.Rows
 	}
 	if row+r.count > limit || lane < 0 || lane >= w.Env.Lanes {
 		return 0, errors.New("the wave has no such register or lane")
@@ -172,9 +173,11 @@ func (s *Session) Disassemble(from hw.Addr, count int) (lines []Line) {
 		}
 		line, size := Line{from, "(not an instruction)"}, 4
 		if in, err := env.Target.Decode(code, env.Lanes); err == nil {
-			line.Text, size = in.String(), int(in.Size)
+			line.Text = in.String()
+			size = int(in.Size)
 		}
-		lines, from = append(lines, line), from+hw.Addr(size)
+		lines = append(lines, line)
+		from += hw.Addr(size)
 	}
 	return lines
 }

@@ -147,7 +147,8 @@ func (g *group) Before(in *wave.Wave, inst *isa.Inst) {
 	if inst.Op == isa.SSwappcB64 || inst.Op == isa.SCallB64 {
 		w.calling = in.PC + hw.Addr(inst.Size)
 	}
-	if r.current = w; r.goal(w) || r.interrupted.Load() {
+	r.current = w
+	if r.goal(w) || r.interrupted.Load() {
 		r.halted <- struct{}{}
 		<-r.resume
 	}

@@ -150,7 +150,8 @@ func (s *Session) arrive(stop Stop, lane int) Stop {
 		if lane == anyLane && w.id == s.focus && w.isActive(s.lane) {
 			lane = s.lane
 		}
-		if s.focus, s.lane = w.id, lane; lane == anyLane {
+		s.focus, s.lane = w.id, lane
+		if lane == anyLane {
 			s.lane = w.firstLane()
 		}
 	}
@@ -200,7 +201,8 @@ func (s *Session) goalOf(motion Motion, backwards bool) (goal, error) {
 			reached = here.depth < from.depth
 		case motion == Next && here.depth > from.depth:
 		case here.line != 0 || !s.program.hasLines:
-			reached, last = here.line == 0 || here.line != last.line || here.file != last.file, here
+			reached = here.line == 0 || here.line != last.line || here.file != last.file
+			last = here
 		}
 		if !reached && !backwards && w.ending {
 			return Stop{Reason: WaveEnded}, anyLane, true

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pumice-gpu/pumice/hw/aql"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/hsatool"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/tool"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -22,35 +22,35 @@ func (s *server) annotate(call *intercept.Call) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	c := s.userOf(call)
-	var note tool.Note
+	var note hsatool.Note
 	if c == nil || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
 		return unix.EINVAL
 	}
 	process := c.contexts[0].Process
 	switch signals, value := process.Signals(), note.Addr+aql.SignalValueOffset; {
-	case note.Kind == tool.Target || note.Kind == tool.Unknown:
+	case note.Kind == hsatool.Target || note.Kind == hsatool.Unknown:
 		return s.checkTarget(call, &note)
-	case note.Kind == tool.Pinning:
+	case note.Kind == hsatool.Pinning:
 		process.Pinning(note.Addr, note.Size)
-	case note.Kind == tool.Unpinned:
+	case note.Kind == hsatool.Unpinned:
 		process.Unpinned(note.Addr)
-	case note.Kind == tool.Managing:
+	case note.Kind == hsatool.Managing:
 		process.Managing(note.Addr, note.Size)
-	case note.Kind >= tool.Watching && signals == nil, note.Kind == tool.Allocated && !s.machine.WantsAnnotations():
+	case note.Kind >= hsatool.Watching && signals == nil, note.Kind == hsatool.Allocated && !s.machine.WantsAnnotations():
 		return unix.EINVAL
-	case note.Kind == tool.Watching:
+	case note.Kind == hsatool.Watching:
 		signals.Watching(value, note.Data != 0)
-	case note.Kind == tool.Seen:
+	case note.Kind == hsatool.Seen:
 		process.NoticeSubmissions()
 		signals.Seen(value, int64(note.Data))
-	case note.Kind == tool.Awaiting:
+	case note.Kind == hsatool.Awaiting:
 		process.NoticeSubmissions()
 		signals.Awaiting(value)
-	case note.Kind == tool.Allocated:
+	case note.Kind == hsatool.Allocated:
 		process.Allocated(note.Addr, note.Size)
-	case note.Kind == tool.Freed:
+	case note.Kind == hsatool.Freed:
 		process.Freed(note.Addr)
-	case note.Kind == tool.Loaded && note.Size <= maxCodeObject:
+	case note.Kind == hsatool.Loaded && note.Size <= maxCodeObject:
 		object := make([]byte, note.Size)
 		if err := call.Read(note.Data, object); err != nil {
 			return err
@@ -63,12 +63,12 @@ func (s *server) annotate(call *intercept.Call) error {
 }
 
 // checkTarget lets the tool library ask ROCr whether it knows each GPU.
-func (s *server) checkTarget(call *intercept.Call, note *tool.Note) error {
+func (s *server) checkTarget(call *intercept.Call, note *hsatool.Note) error {
 	if uint64(note.Addr) >= uint64(len(s.topology.GPUs)) {
 		return unix.EINVAL
 	}
 	target := s.topology.GPUs[note.Addr].Target
-	if note.Kind == tool.Unknown {
+	if note.Kind == hsatool.Unknown {
 		s.diagnoseOnce(fmt.Sprintf("this program's ROCm is too old for %v, and will not see that GPU; use a newer ROCm, or choose an older GPU with --gpu", target))
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/procmem"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/job"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/vfs"
 	"github.com/pumice-gpu/pumice/internal/agent"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
@@ -73,7 +73,7 @@ func (s *server) clientFor(call *intercept.Call) (*client, error) {
 }
 
 // openKFD returns the file of the caller's primary context, retained.
-func (s *server) openKFD(call *intercept.Call, device *view.Device) (*file, error) {
+func (s *server) openKFD(call *intercept.Call, device *vfs.Device) (*file, error) {
 	c, err := s.clientFor(call)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (s *server) openKFD(call *intercept.Call, device *view.Device) (*file, erro
 	return c.contexts[0].file.retain(), nil
 }
 
-func (s *server) newContext(c *client, device *view.Device) (*kfdContext, error) {
+func (s *server) newContext(c *client, device *vfs.Device) (*kfdContext, error) {
 	f, err := s.newFile(device.Create, doorbellOffset(len(s.topology.GPUs)))
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (r *request) createProcess() error {
 	if err != nil {
 		return err
 	}
-	context, err := r.newContext(r.context.client, &view.Device{Path: kfd.DevicePath})
+	context, err := r.newContext(r.context.client, &vfs.Device{Path: kfd.DevicePath})
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,9 @@ func (r *request) getDMABufInfo(args *kfd.GetDMABufInfoArgs) error {
 		return err
 	}
 	metadata, room := b.attributes.metadata, args.MetadataSize
-	if args.Size, args.MetadataSize = b.object.Size, uint32(len(metadata)); args.MetadataPtr != 0 {
+	args.Size = b.object.Size
+	args.MetadataSize = uint32(len(metadata))
+	if args.MetadataPtr != 0 {
 		if room < args.MetadataSize {
 			return driver.Invalid("room for %d of %d bytes of metadata", room, len(metadata))
 		}
@@ -90,7 +92,8 @@ func (r *request) getDMABufInfo(args *kfd.GetDMABufInfoArgs) error {
 			return err
 		}
 	}
-	if args.GPU, args.Flags = b.object.GPU, kfd.AllocGTT; b.attributes.domains&kfd.DomainVRAM != 0 {
+	args.GPU, args.Flags = b.object.GPU, kfd.AllocGTT
+	if b.attributes.domains&kfd.DomainVRAM != 0 {
 		args.Flags = kfd.AllocVRAM
 	}
 	if b.attributes.flags&kfd.GemHostAccess != 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/vfs"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -25,7 +25,7 @@ type renderNode struct {
 	syncs handles[syncObject]
 }
 
-func (s *server) openRender(call *intercept.Call, device *view.Device) (*file, error) {
+func (s *server) openRender(call *intercept.Call, device *vfs.Device) (*file, error) {
 	st, err := s.storeFor(call, device)
 	if err != nil {
 		return nil, err
@@ -75,7 +75,8 @@ func (r *request) drmVersion(args *kfd.DRMVersionArgs) error {
 		text   string
 	}{{args.Name, &args.NameLen, "amdgpu"}, {args.Date, &args.DateLen, "20150101"}, {args.Desc, &args.DescLen, "AMD GPU"}} {
 		room := min(*field.length, uint64(len(field.text)))
-		if *field.length = uint64(len(field.text)); field.at == 0 {
+		*field.length = uint64(len(field.text))
+		if field.at == 0 {
 			continue
 		}
 		if err := r.write(field.at, []byte(field.text[:room])); err != nil {

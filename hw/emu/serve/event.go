@@ -31,8 +31,11 @@ func (r *request) createEvent(args *kfd.CreateEventArgs) (err error) {
 	if args.Event, err = c.CreateEvent(args.Type, args.AutoReset != 0); err != nil {
 		return err
 	}
-	if args.EventPage, args.TriggerData = 0, uint32(args.Event); hasMailbox {
-		args.EventPage, args.Slot = eventPageOffset, uint32(args.Event)
+	args.EventPage = 0
+	args.TriggerData = uint32(args.Event)
+	if hasMailbox {
+		args.EventPage = eventPageOffset
+		args.Slot = uint32(args.Event)
 	}
 	return nil
 }

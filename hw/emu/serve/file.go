@@ -67,7 +67,8 @@ func (f *file) retain() *file {
 }
 
 func (f *file) release() {
-	if f.users--; f.users > 0 {
+	f.users--
+	if f.users > 0 {
 		return
 	}
 	delete(f.server.files, f.id)

@@ -92,7 +92,8 @@ func (r *request) gemMmap(args *kfd.DRMGemMmapArgs) error {
 	if err != nil {
 		return err
 	}
-	if args.Offset = foreignOffset; g.backing.store == r.node.store {
+	args.Offset = foreignOffset
+	if g.backing.store == r.node.store {
 		args.Offset = g.backing.offset
 	}
 	return nil

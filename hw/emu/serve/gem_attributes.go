@@ -25,7 +25,8 @@ type gemAttributes struct {
 func attributesOf(flags kfd.AllocFlags) gemAttributes {
 	a := gemAttributes{domains: kfd.DomainGTT}
 	if flags&kfd.AllocVRAM != 0 {
-		a.domains, a.flags = kfd.DomainVRAM, kfd.GemCleared|kfd.GemWiped
+		a.domains = kfd.DomainVRAM
+		a.flags = kfd.GemCleared | kfd.GemWiped
 	} else {
 		flags &^= kfd.AllocPublic | kfd.AllocContiguous
 	}
@@ -57,7 +58,8 @@ func (r *request) gemMetadata(args *kfd.DRMGemMetadataArgs) error {
 		if args.Size > uint32(len(args.Data)) {
 			return driver.Invalid("%d bytes of metadata; a buffer can have %d", args.Size, len(args.Data))
 		}
-		if a.tiling, a.metadata = args.Tiling, slices.Clone(args.Data[:args.Size]); args.Size > 0 {
+		a.tiling, a.metadata = args.Tiling, slices.Clone(args.Data[:args.Size])
+		if args.Size > 0 {
 			a.metadataFlags = args.Flags
 		}
 	}
@@ -94,7 +96,8 @@ func (r *request) gemMappings(g *gem, args *kfd.DRMGemOpArgs) error {
 	if room > math.MaxInt32/uint32(len(kfd.Bytes(new(kfd.GemMapping)))) {
 		return driver.Invalid("room for %d mappings is more than Linux allocates", room)
 	}
-	if args.Count = uint32(len(g.windows)); args.Count > room {
+	args.Count = uint32(len(g.windows))
+	if args.Count > room {
 		return nil
 	}
 	var mappings []kfd.GemMapping

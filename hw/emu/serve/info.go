@@ -104,9 +104,13 @@ func blockInfo(gpu *hw.GPU, kind, instance uint32) ([]byte, error) {
 	case kind >= kfd.Blocks || instance != 0:
 		return nil, driver.Invalid("there is no IP block %d of instance %d", kind, instance)
 	case kind == kfd.BlockGraphics || kind == kfd.BlockCompute:
-		b, info.IBStartAlignment, info.IBSizeAlignment = chipOf(gpu.Target).shaders, 32, 32
+		b = chipOf(gpu.Target).shaders
+		info.IBStartAlignment = 32
+		info.IBSizeAlignment = 32
 	case kind == kfd.BlockSDMA:
-		b, info.IBStartAlignment, info.IBSizeAlignment = chipOf(gpu.Target).sdma, 256, 4
+		b = chipOf(gpu.Target).sdma
+		info.IBStartAlignment = 256
+		info.IBSizeAlignment = 4
 	}
 	info.Version, info.Major, info.Minor = b.version, b.major, b.minor
 	return kfd.Bytes(&info), nil

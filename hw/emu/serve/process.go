@@ -14,7 +14,8 @@ import (
 )
 
 func (r *request) getVersion(args *kfd.GetVersionArgs) error {
-	args.Major, args.Minor = kfd.MajorVersion, uint32(r.config.Version)
+	args.Major = kfd.MajorVersion
+	args.Minor = uint32(r.config.Version)
 	return nil
 }
 
@@ -33,7 +34,8 @@ func (r *request) getApertures(args *kfd.GetProcessAperturesArgs) error {
 	if nodes := len(r.topology.CPUs) + len(r.topology.GPUs); uint64(room) > uint64(nodes) {
 		return driver.Invalid("room for %d apertures, on a machine of %d nodes", room, nodes)
 	}
-	if args.Count = uint32(len(apertures)); room == 0 {
+	args.Count = uint32(len(apertures))
+	if room == 0 {
 		return nil
 	}
 	args.Count = min(args.Count, room)
@@ -113,7 +115,11 @@ func (r *request) getTileConfig(args *kfd.GetTileConfigArgs) error {
 		return err
 	}
 	// Since gfx9 there are no tables of tile modes.
-	args.GBAddrConfig, args.NumBanks, args.NumRanks, args.NumTileConfigs, args.NumMacroTileConfigs = chipOf(gpu.Target).addrConfig, 0, 0, 0, 0
+	args.GBAddrConfig = chipOf(gpu.Target).addrConfig
+	args.NumBanks = 0
+	args.NumRanks = 0
+	args.NumTileConfigs = 0
+	args.NumMacroTileConfigs = 0
 	return nil
 }
 

@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/hsatool"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/job"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/tool"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -77,7 +77,7 @@ func withSettings(environment []string) []string {
 			environment = append(environment, setting)
 		}
 	}
-	return tool.Enable(environment)
+	return hsatool.Enable(environment)
 }
 
 // mappedFile is the path of the file that a thread has at an address.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/hsatool"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/native"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/tool"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/vfs"
 	"github.com/pumice-gpu/pumice/internal/agent"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 	"github.com/pumice-gpu/pumice/internal/served"
@@ -28,7 +28,7 @@ type server struct {
 	config   Config
 	machine  *driver.Machine
 	topology *hw.Topology
-	view     *view.View
+	vfs      *vfs.FS
 	handlers map[kfd.Request]handler
 	waits    sync.WaitGroup
 
@@ -48,7 +48,7 @@ type server struct {
 	failures []error
 }
 
-func active() bool { return view.Active() }
+func active() bool { return vfs.Active() }
 
 func newServer(machine *driver.Machine, config Config) (*server, error) {
 	config.Version = cmp.Or(config.Version, DefaultVersion)
@@ -70,17 +70,17 @@ func newServer(machine *driver.Machine, config Config) (*server, error) {
 	for i := range topology.GPUs {
 		topology.GPUs[i].SVM = config.Version >= kfd.MinorSVM
 	}
-	files := view.New(topology)
+	files := vfs.New(topology)
 	for i := range topology.GPUs {
 		files.AddLive(i, func() map[string][]byte { return machine.DeviceFiles(i) })
 	}
 	s := &server{
-		config: config, machine: machine, topology: topology, view: files, handlers: handlers(),
+		config: config, machine: machine, topology: topology, vfs: files, handlers: handlers(),
 		clients: map[int]*client{}, files: map[fileKey]*file{}, stores: map[storeKey]*store{},
 		shares: map[ipcName]*ipcShare{}, reported: map[string]bool{},
 		staticPrograms: map[intercept.FileID]bool{}, examined: map[intercept.FileID]bool{},
 	}
-	files.AddOwn(tool.Path, library, nil)
+	files.AddOwn(hsatool.Path, library, nil)
 	files.AddOwn(served.FaultsFile, nil, s.declareFaults)
 	files.ShowProcesses(s.processFiles, s.describeDescriptor)
 	return s, nil
@@ -137,7 +137,7 @@ func (s *server) answer(call *intercept.Call) {
 	case intercept.StaticStart:
 		s.checkStaticProgram(call)
 	default:
-		if device := s.view.Answer(call); device != nil {
+		if device := s.vfs.Answer(call); device != nil {
 			s.open(call, device)
 		}
 	}
@@ -173,7 +173,7 @@ func (s *server) answerForFile(call *intercept.Call) {
 func (s *server) answerOwnRequest(call *intercept.Call) {
 	var err error
 	switch call.Request {
-	case tool.Request:
+	case hsatool.Request:
 		if err = s.annotate(call); err == nil {
 			call.Return(0)
 		}
@@ -189,7 +189,7 @@ func (s *server) answerOwnRequest(call *intercept.Call) {
 	}
 }
 
-func (s *server) open(call *intercept.Call, device *view.Device) {
+func (s *server) open(call *intercept.Call, device *vfs.Device) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.sweep()

@@ -5,7 +5,7 @@ package serve
 import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/vfs"
 )
 
 const (
@@ -32,7 +32,7 @@ type storeKey struct {
 }
 
 // storeFor returns the caller's store for a render node, with its file retained.
-func (s *server) storeFor(call *intercept.Call, device *view.Device) (*store, error) {
+func (s *server) storeFor(call *intercept.Call, device *vfs.Device) (*store, error) {
 	user, err := call.User()
 	if err != nil {
 		return nil, err

@@ -91,7 +91,8 @@ func (v *supervisor) supervise(ctx context.Context) error {
 		case <-ended:
 			ended, v.programEnded, v.lastUse = nil, time.Now(), time.Now()
 		case v.signal = <-v.job.Interrupts():
-			if v.lastInterrupt = time.Now(); v.config.Interrupted != nil {
+			v.lastInterrupt = time.Now()
+			if v.config.Interrupted != nil {
 				v.config.Interrupted()
 			}
 		case <-ticker.C:

@@ -52,8 +52,10 @@ func (r *request) setXNACKMode(args *kfd.SetXNACKModeArgs) error {
 		enable = new(args.Enabled > 0)
 	}
 	enabled, err := r.context.SetXNACK(enable)
-	if r.context.client.xnack = enabled; enable == nil {
-		if args.Enabled = 0; enabled {
+	r.context.client.xnack = enabled
+	if enable == nil {
+		args.Enabled = 0
+		if enabled {
 			args.Enabled = 1
 		}
 	}

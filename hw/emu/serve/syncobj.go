@@ -35,7 +35,8 @@ func (o *syncObject) signalAt(point uint64) {
 }
 
 func (o *syncObject) addPoint(point uint64) {
-	o.fenced, o.point = true, max(o.point, point)
+	o.fenced = true
+	o.point = max(o.point, point)
 	for w := range o.waits {
 		w.update()
 	}

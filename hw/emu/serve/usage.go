@@ -9,7 +9,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
-	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/view"
+	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/vfs"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -68,6 +68,6 @@ func (s *server) describeDescriptor(pid, fd int) []byte {
 		}
 	}
 	text = fmt.Appendf(text, "drm-driver:\tamdgpu\ndrm-client-id:\t%d\n", f.id.opening)
-	text = fmt.Appendf(text, "drm-pdev:\t%s\npasid:\t%d\n", view.Slot(f.render.gpu.PCI), f.id.opening)
+	text = fmt.Appendf(text, "drm-pdev:\t%s\npasid:\t%d\n", vfs.Slot(f.render.gpu.PCI), f.id.opening)
 	return fmt.Appendf(text, "drm-memory-vram:\t%d KiB\ndrm-memory-gtt: \t%d KiB\ndrm-memory-cpu: \t0 KiB\n", own.VRAM>>10, own.GTT>>10)
 }

@@ -34,7 +34,8 @@ type windows struct {
 
 // carve takes a range of the file that has never been used. It lies at the returned place of a window.
 func (ws *windows) carve(size uint64) (w *window, at uint64, err error) {
-	if w = ws.last; w != nil && size >= hugePage {
+	w = ws.last
+	if w != nil && size >= hugePage {
 		w.used = (w.used + hugePage - 1) &^ (hugePage - 1)
 	}
 	if w == nil || size > uint64(len(w.data))-w.used {
@@ -74,9 +75,11 @@ func mapAligned(fd int, offset, size uint64) ([]byte, error) {
 // release undoes carve, and gives the memory back to the host.
 func (ws *windows) release(w *window, at, size uint64) {
 	ws.gathered = max(ws.gathered-int64(size), 0)
-	if w.users--; w.users == 0 {
+	w.users--
+	if w.users == 0 {
 		_ = unix.MunmapPtr(unsafe.Pointer(&w.data[0]), uintptr(len(w.data))) // it can only leave addresses unused
-		if delete(ws.open, w); w == ws.last {
+		delete(ws.open, w)
+		if w == ws.last {
 			ws.last = nil
 		}
 		at, size = 0, uint64(len(w.data)) // with any huge page that Linux could not split
@@ -94,7 +97,9 @@ func (ws *windows) gather() {
 	ws.gathered = stat.Blocks * 512
 	for w := range ws.open {
 		for from, to := range ws.file.extents(w.offset, w.used) {
-			if from, to = (from+hugePage-1)&^(hugePage-1), to&^(hugePage-1); from < to {
+			from = (from + hugePage - 1) &^ (hugePage - 1)
+			to = to &^ (hugePage - 1)
+			if from < to {
 				_ = unix.Madvise(w.data[from:to], unix.MADV_COLLAPSE) // only advice, which Linux takes from 6.1
 			}
 		}

@@ -111,7 +111,8 @@ func (p *parser) operand() (v value) {
 			v = valueOf(data)
 		}
 	case p.take("("):
-		if v = p.sum(); !p.take(")") && p.err == nil {
+		v = p.sum()
+		if !p.take(")") && p.err == nil {
 			p.err = errors.New("a bracket is not closed")
 		}
 	case len(p.rest) == 0:

@@ -48,7 +48,8 @@ func move(direction func(*debug.Session, context.Context, debug.Motion) (debug.S
 				return err
 			}
 			usual := stop.Reason == debug.Stepped || stop.Reason == debug.AtPoint && motion == debug.Continue
-			if count--; count == 0 || !usual {
+			count--
+			if count == 0 || !usual {
 				return c.report(stop)
 			}
 		}
@@ -98,7 +99,8 @@ func (c *Console) watchedValue(p *debug.Point) string {
 // parseCondition splits "WHAT if CONDITION".
 func (c *Console) parseCondition(text string) (what string, where debug.Condition, err error) {
 	what, terms, conditional := strings.Cut(" "+text, " if ")
-	if what = strings.TrimSpace(what); !conditional {
+	what = strings.TrimSpace(what)
+	if !conditional {
 		return what, where, nil
 	}
 	for term := range strings.SplitSeq(terms, "&&") {
@@ -112,7 +114,8 @@ func (c *Console) parseCondition(text string) (what string, where debug.Conditio
 		case "wave":
 			where.Wave = &n
 		case "lane":
-			if where.Lane = &n; n >= c.session.Lanes() {
+			where.Lane = &n
+			if n >= c.session.Lanes() {
 				err = fmt.Errorf("a wave has lanes 0 to %d; thread counts through the workgroup", c.session.Lanes()-1)
 			}
 		case "thread":
@@ -188,7 +191,8 @@ func watcher(reads, writes bool) action {
 		// As in gdb, *ADDRESS is the memory at ADDRESS.
 		address, size, sized := strings.Cut(strings.TrimPrefix(what, "*"), ",")
 		memory, err := c.parseAddress(address)
-		if memory.Size = 4; err == nil && sized {
+		memory.Size = 4
+		if err == nil && sized {
 			var bytes value
 			bytes, err = c.evaluate(size)
 			memory.Size = bytes.bits

@@ -83,7 +83,8 @@ func (c *Console) list(_ context.Context, r request) error {
 		if !ok {
 			return errors.New("give [FILE:]LINE")
 		}
-		if here.Line = line; !strings.HasSuffix(here.File, file) {
+		here.Line = line
+		if !strings.HasSuffix(here.File, file) {
 			here.File = file
 		}
 	} else if err != nil {

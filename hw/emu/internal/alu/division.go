@@ -42,7 +42,8 @@ func scaleOperand(u *floatUnit, x, denominator, numerator float64) float64 {
 	n, d, smallest := math.Abs(numerator), math.Abs(denominator), f.SmallestNormal()
 	hugeDenominator, tinyQuotient := d > 1/smallest, math.Logb(n)-math.Logb(d) <= float64(1-f.Bias)
 	alone := func(operand float64, by int) int {
-		if u.flagsOut |= 1 << u.lane; x != operand {
+		u.flagsOut |= 1 << u.lane
+		if x != operand {
 			return 0
 		}
 		return by
@@ -75,7 +76,8 @@ func tinyExponent(f *fp.Format) int {
 func scaleQuotient(u *floatUnit, a, b, estimate float64) float64 {
 	var scale int
 	if u.flagsIn>>u.lane&1 != 0 {
-		if scale, _ = divisionRange(u.format); u.format.Exponent(estimate) <= u.format.Bias {
+		scale, _ = divisionRange(u.format)
+		if u.format.Exponent(estimate) <= u.format.Bias {
 			scale = -scale
 		}
 	}
@@ -113,7 +115,8 @@ func segmentOfTwoOverPi(_ *floatUnit, angle, segment, _ float64) float64 {
 	first := 53*int(segment) + max(e-1077, 0)
 	var digits uint64
 	for at := first; at < first+53; at++ {
-		if digits <<= 1; at < known {
+		digits <<= 1
+		if at < known {
 			digits |= twoOverPi[at/64] >> (63 - at%64) & 1
 		}
 	}
@@ -122,7 +125,8 @@ func segmentOfTwoOverPi(_ *floatUnit, angle, segment, _ float64) float64 {
 		scale += 128
 	}
 	if lost := -1074 - scale; lost > 0 { // a denormal result is truncated
-		digits, scale = digits>>lost, -1074
+		digits = digits >> lost
+		scale = -1074
 	}
 	return math.Ldexp(float64(digits), scale)
 }

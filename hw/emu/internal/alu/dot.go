@@ -38,7 +38,8 @@ func integerDot[T int32 | uint32](width uint, signed bool) Kernel {
 			for offset := uint(0); offset < 32; offset += width {
 				total += element(0, i, offset) * element(1, i, offset)
 			}
-			if l.Dst[i] = uint32(total); l.Inst.Clamp {
+			l.Dst[i] = uint32(total)
+			if l.Inst.Clamp {
 				l.Dst[i] = uint32(saturate[T](total))
 			}
 		})
@@ -66,7 +67,8 @@ func floatDot(total number, a, b *fp.Format) Kernel {
 				p, q := read(a, 0, i, k, flushFactors), read(b, 1, i, k, flushFactors)
 				x = propagate(fp.OddSum(x, p*q), x, p, q)
 			}
-			if x = total.format.Rounded(x, wave.NearestEven); flushSum {
+			x = total.format.Rounded(x, wave.NearestEven)
+			if flushSum {
 				x = total.format.Flush(x)
 			}
 			l.Dst[i] = uint32(total.format.Nearest(x))

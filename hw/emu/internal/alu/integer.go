@@ -252,7 +252,8 @@ func madU64(l *Lanes) {
 		low[i], high[i] = split(sum)
 		carries = 2*carries + carry
 	}
-	if l.MaskOut = carries; l.Inst.Clamp {
+	l.MaskOut = carries
+	if l.Inst.Clamp {
 		each(carries, func(i int) { l.set64(i, math.MaxUint64) })
 	}
 }
@@ -267,7 +268,8 @@ func madI64(l *Lanes) {
 	for i := n - 1; i >= 0; i-- {
 		product, c := uint64(int64(int32(a[i]))*int64(int32(b[i]))), join(cLow[i], cHigh[i])
 		sum, sign := bits.Add64(product, c, 0)
-		if sign ^= (product ^ c) >> 63; clamp && sign != sum>>63 {
+		sign ^= (product ^ c) >> 63
+		if clamp && sign != sum>>63 {
 			sum = math.MaxInt64 + sign
 		}
 		low[i], high[i] = split(sum)

@@ -75,7 +75,8 @@ func sliding(width int, distance func(a, reference int64) int64) Kernel {
 		each(l.Active, func(lane int) {
 			for window := range 4 {
 				sum := distance(int64(l.get64(0, lane)>>(8*window)), int64(l.Src[1][lane]))
-				if sum += int64(l.item(2, lane, window, width)); l.Inst.Clamp {
+				sum += int64(l.item(2, lane, window, width))
+				if l.Inst.Clamp {
 					sum = min(sum, largest)
 				}
 				l.addItem(lane, window, width, uint64(sum&largest))

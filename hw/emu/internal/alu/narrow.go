@@ -115,7 +115,8 @@ func (r repacking) run(l *Lanes) {
 	each(l.Active, func(lane int) {
 		factor, random := 1.0, uint32(0)
 		if r.options&scaled != 0 {
-			if factor = Scale(uint8(l.Src[scaleSource][lane] >> 23)); to.Bits < from.Bits {
+			factor = Scale(uint8(l.Src[scaleSource][lane] >> 23))
+			if to.Bits < from.Bits {
 				factor = 1 / factor
 			}
 		}
@@ -127,7 +128,8 @@ func (r repacking) run(l *Lanes) {
 			if flush {
 				x = from.Flush(x)
 			}
-			if x = propagate(x*factor, x, 0, 0); limited && (to.Bits == 8 || !math.IsInf(x, 0)) {
+			x = propagate(x*factor, x, 0, 0)
+			if limited && (to.Bits == 8 || !math.IsInf(x, 0)) {
 				x = to.Saturate(x)
 			}
 			if r.options&stochastic != 0 {

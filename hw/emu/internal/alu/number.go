@@ -108,7 +108,8 @@ func float(f formula, result number, sources ...number) Kernel {
 func (l *Lanes) prepare(result *number) *floatUnit {
 	u := &l.float
 	u.format, u.rounding = result.format, result.direction(l.Mode)
-	u.ieee, u.gen = l.Mode&wave.IEEE != 0, l.Gen
+	u.ieee = l.Mode&wave.IEEE != 0
+	u.gen = l.Gen
 	u.flagsIn, u.flagsOut = l.MaskIn, 0
 	return u
 }
@@ -164,7 +165,8 @@ func (l *Lanes) narrow(n *number) {
 	limited := format == fp.F16 && l.Mode&wave.FP16Overflow != 0
 	modified := l.Active
 	if scale == 1 && !limited && !l.Inst.Clamp {
-		if modified = 0; !keep {
+		modified = 0
+		if !keep {
 			smallest := format.SmallestNormal()
 			each(l.Active, func(i int) { modified |= bit(math.Abs(results[i]) < smallest) << i })
 		}
@@ -174,7 +176,8 @@ func (l *Lanes) narrow(n *number) {
 			if limited && !math.IsInf(x, 0) {
 				x = format.Saturate(x)
 			}
-			if x = format.Rounded(x, rounding); !keep || scale != 1 {
+			x = format.Rounded(x, rounding)
+			if !keep || scale != 1 {
 				x = format.Flush(x)
 			}
 			return x
@@ -182,7 +185,8 @@ func (l *Lanes) narrow(n *number) {
 		each(modified, func(i int) {
 			x := round(results[i])
 			if scale != 1 && !math.IsNaN(x) {
-				if x = round(format.Fused(x, scale, 0, 0, rounding)); x == 0 {
+				x = round(format.Fused(x, scale, 0, 0, rounding))
+				if x == 0 {
 					x = 0 // even if it was negative
 				}
 			}
@@ -225,7 +229,8 @@ func (n *number) truncate(x float64) uint32 {
 	mask := int64(1)<<(n.bits%64) - 1
 	lowest, highest := int64(0), mask
 	if n.signed {
-		lowest, highest = ^(mask >> 1), mask>>1
+		lowest = ^(mask >> 1)
+		highest = mask >> 1
 	}
 	switch {
 	case x >= float64(highest):

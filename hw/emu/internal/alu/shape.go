@@ -94,7 +94,8 @@ func wrapping(l *Lanes, f func(a, b, c int64) int64) {
 func unlessClamped(quick Kernel, f func(a, b, c int64) int64) Kernel {
 	general := exact[uint32](f)
 	return func(l *Lanes) {
-		if l.Src[2] = l.third(); l.Inst.Clamp {
+		l.Src[2] = l.third()
+		if l.Inst.Clamp {
 			general(l)
 		} else {
 			quick(l)
@@ -123,9 +124,12 @@ func (c carrying) run(l *Lanes) {
 	in, out := l.MaskIn&-c.carry, uint64(0)
 	for i := range dst {
 		v := int64(a[i]) + c.sign*(int64(b[i])+int64(in&1))
-		dst[i], in, out = uint32(v), in>>1, out>>1|uint64(v)>>32<<63
+		dst[i] = uint32(v)
+		in = in >> 1
+		out = out>>1 | uint64(v)>>32<<63
 	}
-	if l.MaskOut = out >> (MaxLanes - len(dst)); l.Inst.Clamp {
+	l.MaskOut = out >> (MaxLanes - len(dst))
+	if l.Inst.Clamp {
 		each(l.MaskOut, func(i int) { dst[i] = saturate[uint32](c.sign << 32) })
 	}
 }

@@ -58,7 +58,8 @@ func nativeFMA32() Kernel {
 	plain := func(l *Lanes) { native32(l, func(a, b, c float32) float32 { return a*b + c }) }
 	// The product is 1 + 2^-11 + 2^-24, whose last term only a fused operation keeps.
 	l := &Lanes{singles: [...][]float32{{1 + 0x1p-12}, {1 + 0x1p-12}, {-1 - 0x1p-11}, {0}}}
-	if probe(plain, l); l.singles[3][0] != 0 {
+	probe(plain, l)
+	if l.singles[3][0] != 0 {
 		return plain
 	}
 	return func(l *Lanes) { native32(l, fp.QuickFMA32) }

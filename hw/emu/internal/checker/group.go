@@ -73,7 +73,9 @@ func (t *thread) takeWave() *waveState {
 
 func (g *group) Started(w *wave.Wave) {
 	s := g.dispatch.threadOf(w).takeWave()
-	s.who, s.run, s.again = g.identify(w), nil, false
+	s.who = g.identify(w)
+	s.run = nil
+	s.again = false
 	g.waves[w.Place.Index] = s
 	if g.dispatch.process.machine.has(check.Wait | check.Hazard) {
 		s.timing = timing.Idle

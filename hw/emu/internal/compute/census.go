@@ -16,7 +16,7 @@ type site struct {
 	atBarrier bool
 }
 
-type crowd struct {
+type cluster struct {
 	site
 	waves   int
 	group   *group // of one of them
@@ -26,7 +26,7 @@ type crowd struct {
 // Census says, a line each, where the dispatch's workgroups and waves stand. No round may be in progress.
 func (d *Dispatch) Census() (lines []string) {
 	const maxSites = 16
-	displaced := len(d.saved) + len(d.homeless)
+	displaced := len(d.saved) + len(d.unplaced)
 	line := fmt.Sprintf("%s: %d ended, %d resident", count(d.size, "workgroup"), d.started-uint64(len(d.waiting)+displaced), len(d.waiting))
 	if displaced > 0 {
 		line += fmt.Sprintf(", %d preempted", displaced)
@@ -39,8 +39,8 @@ func (d *Dispatch) Census() (lines []string) {
 	}
 	lines = append(lines, line)
 
-	crowds := d.crowds()
-	for _, c := range crowds[:min(len(crowds), maxSites)] {
+	clusters := d.clusters()
+	for _, c := range clusters[:min(len(clusters), maxSites)] {
 		state := "at"
 		if c.atBarrier {
 			state = "at the barrier before"
@@ -48,8 +48,8 @@ func (d *Dispatch) Census() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s %s PC %v = entry%+#x: %s (such as workgroup %d,%d,%d, wave %d)",
 			count(uint64(c.waves), "wave"), state, c.pc, int64(c.pc-d.launch.Entry), disassemble(c.example), c.group.id[0], c.group.id[1], c.group.id[2], c.example.Place.Index))
 	}
-	if len(crowds) > maxSites {
-		lines = append(lines, fmt.Sprintf("and fewer at each of %d other places", len(crowds)-maxSites))
+	if len(clusters) > maxSites {
+		lines = append(lines, fmt.Sprintf("and fewer at each of %d other places", len(clusters)-maxSites))
 	}
 	switch proof := d.gpu.pool.stall.proof; {
 	case proof == nil || len(d.waiting) == 0:
@@ -68,9 +68,9 @@ func count(n uint64, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// crowds are the largest first.
-func (d *Dispatch) crowds() []crowd {
-	bySite := map[site]crowd{}
+// clusters are the largest first.
+func (d *Dispatch) clusters() []cluster {
+	bySite := map[site]cluster{}
 	for _, g := range d.waiting {
 		for i := range g.frame.slots[:g.frame.used] {
 			s := &g.frame.slots[i]
@@ -86,7 +86,7 @@ func (d *Dispatch) crowds() []crowd {
 			bySite[at] = c
 		}
 	}
-	return slices.SortedFunc(maps.Values(bySite), func(a, b crowd) int {
+	return slices.SortedFunc(maps.Values(bySite), func(a, b cluster) int {
 		return cmp.Or(b.waves-a.waves, cmp.Compare(a.pc, b.pc), cmp.Compare(a.group.ordinal, b.group.ordinal), int(a.example.Place.Index)-int(b.example.Place.Index))
 	})
 }

@@ -17,7 +17,7 @@ type Dispatch struct {
 	gpu    *GPU
 	launch Launch
 	env    wave.Env
-	birth  birth
+	start  startState
 
 	waves     int // in a full workgroup
 	ldsBytes  int // allocated to one
@@ -32,7 +32,7 @@ type Dispatch struct {
 	started, size uint64
 	waiting       []*group                 // started, and in no round now; longest waiting first
 	saved         map[[3]uint32]savedGroup // in the context-save area, by id
-	homeless      []*group                 // read back from there, and without a unit
+	unplaced      []*group                 // read back from there, and without a unit
 	scratch       scratchSlots
 
 	groupBudget uint64
@@ -67,7 +67,7 @@ func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
 	if l.GlobalSync {
 		d.env.GlobalSync = &l.Context.sync
 	}
-	for _, step := range []func() *hw.Fault{d.measureGrid, d.measureNeeds, d.divideScratch, d.prepareBirth} {
+	for _, step := range []func() *hw.Fault{d.measureGrid, d.measureNeeds, d.divideScratch, d.prepareStart} {
 		if fault := step(); fault != nil {
 			fault.GPU = g.info.ID
 			return nil, fault
@@ -76,7 +76,8 @@ func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
 	if g.pool.seed == 0 && d.waves > 1 && !l.NeverDefersStores {
 		d.defers = wave.Anywhere
 	}
-	if d.done = d.size == 0; !d.done {
+	d.done = d.size == 0
+	if !d.done {
 		g.startAfresh()
 		g.enqueue(d)
 		g.pool.unfinished++
@@ -113,14 +114,17 @@ func layoutOf(target *isa.Target, l *Launch) wave.Layout {
 	layout := wave.Layout{Target: target, Lanes: 64}
 	encoded, allocated := 4, target.VGPRGranule
 	if target.IsRDNA() && l.Descriptor.Lanes() == 32 {
-		layout.Lanes, encoded, allocated = 32, 8, 2*allocated
+		layout.Lanes = 32
+		encoded = 8
+		allocated = 2 * allocated
 	}
 	if target.UnifiedAGPRs() {
 		layout.Rows, layout.Accum = 8*l.Descriptor.VGPRBlocks(), l.Descriptor.AccumOffset()
 		return layout
 	}
 	layout.Rows = min(roundUp(encoded*l.Descriptor.VGPRBlocks(), allocated), 256)
-	if layout.Accum = layout.Rows; target.Gen == isa.CDNA1 {
+	layout.Accum = layout.Rows
+	if target.Gen == isa.CDNA1 {
 		layout.Rows *= 2
 	}
 	return layout
@@ -198,7 +202,8 @@ func (d *Dispatch) admit() *group {
 	*g = group{dispatch: d, unit: u, id: d.next, ordinal: d.started, scratchSlot: d.scratch.take()}
 	d.started++
 	for dim := range d.next {
-		if d.next[dim]++; d.next[dim] < d.counts[dim] {
+		d.next[dim]++
+		if d.next[dim] < d.counts[dim] {
 			break
 		}
 		d.next[dim] = 0

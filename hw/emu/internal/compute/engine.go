@@ -39,7 +39,8 @@ func (e Engine) resolve() (Engine, func() wave.Engine, error) {
 	tiering := jit.CompileAll
 	if e == "" || e == JIT {
 		engines := Engines()
-		e, tiering = engines[len(engines)-1], jit.Tiered
+		e = engines[len(engines)-1]
+		tiering = jit.Tiered
 	}
 	host, isNative := nativeHosts[e]
 	switch {

@@ -34,8 +34,8 @@ type unit struct {
 	place wave.Place
 }
 
-// house writes in place: copying a Place that has just been made stalls the host.
-func (u *unit) house(w *wave.Wave, index uint8) {
+// assign writes in place: copying a Place that has just been made stalls the host.
+func (u *unit) assign(w *wave.Wave, index uint8) {
 	w.Place = u.place
 	w.Place.Index = index
 }
@@ -129,7 +129,8 @@ func (g *GPU) claim(d *Dispatch) *unit {
 	}
 	for range g.units {
 		at := g.cursor
-		if g.cursor++; g.cursor == len(g.units) {
+		g.cursor++
+		if g.cursor == len(g.units) {
 			g.cursor = 0
 		}
 		if u := &g.units[at]; u.free.covers(&d.need) && (d.allowed == nil || d.allowed[at]) {

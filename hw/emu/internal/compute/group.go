@@ -9,14 +9,14 @@ import (
 
 // A group is a resident workgroup.
 type group struct {
-	dispatch    *Dispatch
-	unit        *unit
-	id          [3]uint32
-	ordinal     uint64 // in its dispatch
-	scratchSlot int
-	frame       *frame // nil before its first turn and after its last
-	observer    wave.Observer
-	whim        whim
+	dispatch     *Dispatch
+	unit         *unit
+	id           [3]uint32
+	ordinal      uint64 // in its dispatch
+	scratchSlot  int
+	frame        *frame // nil before its first turn and after its last
+	observer     wave.Observer
+	perturbation perturbation
 
 	// What its part of the current round came to.
 	stats    Stats
@@ -70,7 +70,7 @@ func (f *frame) occupy(g *group) {
 	}
 	g.frame, f.ids, f.key = f, d.idsOf(g), g.key()
 	f.waves = d.waves
-	if f.ids != &d.birth.ids[0] {
+	if f.ids != &d.start.ids[0] {
 		f.waves = ceilDiv(f.ids.items, d.env.Lanes)
 	}
 	f.started, f.used, f.live, f.arrived, f.turns = 0, 0, f.waves, 0, 0
@@ -92,7 +92,10 @@ func (f *frame) layOut(d *Dispatch) {
 		w := &f.slots[i].Wave
 		w.Workgroup = f
 		w.ScratchBase = d.launch.Scratch.Base
-		w.Env, w.Observer, w.LDS, w.VGPR = &d.env, nil, f.lds, f.vgprs[i*perWave:][:perWave:perWave]
+		w.Env = &d.env
+		w.Observer = nil
+		w.LDS = f.lds
+		w.VGPR = f.vgprs[i*perWave:][:perWave:perWave]
 	}
 }
 

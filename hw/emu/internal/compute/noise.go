@@ -26,7 +26,7 @@ func newNoise(seed uint64) *noise {
 	return n
 }
 
-func (n *noise) fillRegisters(w *wave.Wave, key uint64, b *birth, e wave.Engine) {
+func (n *noise) fillRegisters(w *wave.Wave, key uint64, b *startState, e wave.Engine) {
 	for _, r := range b.noisySGPRs {
 		w.SGPR[r] = n.words[(key+uint64(r))%noiseWords] ^ uint32(key>>32)
 	}

@@ -32,7 +32,7 @@ type Pool struct {
 	random  *rand.Rand
 	noise   *noise
 	workers []*worker
-	crew    *crew
+	threads *workerPool
 	closed  bool
 
 	gpus       []*GPU
@@ -70,13 +70,14 @@ func NewPool(config Config) (*Pool, error) {
 		random: rand.New(source),
 		noise:  newNoise(config.Seed),
 	}
-	if p.preemptEvery = config.Preempt; config.Seed != 0 && !config.Unbiased {
+	p.preemptEvery = config.Preempt
+	if config.Seed != 0 && !config.Unbiased {
 		p.bias = newBias(config.Seed)
 	}
 	for range config.Threads {
 		p.workers = append(p.workers, &worker{pool: p, index: len(p.workers), engine: newEngine()})
 	}
-	p.crew = newCrew(p.workers)
+	p.threads = newWorkerPool(p.workers)
 	return p, nil
 }
 
@@ -87,7 +88,7 @@ func (p *Pool) Engine() Engine { return p.engine }
 func (p *Pool) Close() {
 	if !p.closed {
 		p.closed = true
-		p.crew.close()
+		p.threads.close()
 	}
 }
 

@@ -34,7 +34,7 @@ type Context struct {
 	displacedBy *Dispatch // of a higher priority, until that has all the room it needs
 
 	away     bool // its waves are in the area
-	homeless int  // workgroups that have been read back, and wait for room
+	unplaced int  // workgroups that have been read back, and wait for room
 }
 
 // NewContext adds a queue whose context-save area lies at addr.
@@ -57,7 +57,8 @@ func (c *Context) Update(suspended bool, priority hw.Priority, mask hw.CUMask) {
 	c.suspended = suspended
 	allowed := g.allowedUnits(mask)
 	for _, d := range c.dispatches() {
-		if d.launch.Priority, d.blocked = priority, false; allowed == nil || slices.Contains(allowed, true) {
+		d.launch.Priority, d.blocked = priority, false
+		if allowed == nil || slices.Contains(allowed, true) {
 			d.allowed = allowed
 		}
 	}
@@ -98,7 +99,8 @@ func (p *Pool) arbitrate() {
 			if by := c.displacedBy; by != nil && (!by.wantsRoom() || by.launch.Priority <= d.launch.Priority) {
 				c.displacedBy = nil
 			}
-			if c.unmapped = c.unmapped && len(g.dispatches) > 1; forced || !c.scheduled() {
+			c.unmapped = c.unmapped && len(g.dispatches) > 1
+			if forced || !c.scheduled() {
 				c.save()
 			}
 		}
@@ -125,10 +127,10 @@ func (d *Dispatch) wantsRoom() bool {
 	switch {
 	case d.done || c != nil && !c.scheduled():
 		return false
-	case len(d.homeless)+len(d.saved) > 0:
+	case len(d.unplaced)+len(d.saved) > 0:
 		return true
 	}
-	return (c == nil || c.homeless == 0) && d.started < d.size && d.scratch.available() && !d.scratchIsBusy()
+	return (c == nil || c.unplaced == 0) && d.started < d.size && d.scratch.available() && !d.scratchIsBusy()
 }
 
 func (d *Dispatch) hasRoom() bool {
@@ -195,32 +197,35 @@ func (g *GPU) shareTime() {
 	}
 }
 
-// rehouse finds room for the workgroups that have been read back, and reports whether all of the queue's have it.
-func (d *Dispatch) rehouse() bool {
+// place finds room for the workgroups that have been read back, and reports whether all of the queue's have it.
+func (d *Dispatch) place() bool {
 	c := d.launch.Context
-	if c == nil || c.homeless == 0 {
+	if c == nil || c.unplaced == 0 {
 		return true
 	}
-	for len(d.homeless) > 0 {
-		g := d.homeless[0]
-		if g.unit = d.gpu.claim(d); g.unit == nil {
+	for len(d.unplaced) > 0 {
+		g := d.unplaced[0]
+		g.unit = d.gpu.claim(d)
+		if g.unit == nil {
 			break
 		}
 		for i := range g.frame.slots[:g.frame.used] {
 			w := &g.frame.slots[i].Wave
-			g.unit.house(w, w.Place.Index)
+			g.unit.assign(w, w.Place.Index)
 		}
-		d.homeless, d.waiting = d.homeless[1:], append(d.waiting, g)
-		c.homeless--
+		d.unplaced = d.unplaced[1:]
+		d.waiting = append(d.waiting, g)
+		c.unplaced--
 	}
-	return c.homeless == 0
+	return c.unplaced == 0
 }
 
 // chooseBriefly is choose under forced preemption. The round lasts about one period, and every workgroup that
 // will have to be saved runs in it.
 func (d *Dispatch) chooseBriefly(round []*group, mayStart bool) []*group {
 	period := min(d.gpu.pool.preemptEvery, roundBudget)
-	round, d.running = append(round, d.waiting...), len(d.waiting)
+	round = append(round, d.waiting...)
+	d.running = len(d.waiting)
 	d.waiting = d.waiting[:0]
 	width := min(d.width, int(period)/(4*minTurn*d.waves))
 	for room := max(width-d.running, 1+d.running/16); mayStart && room > 0; room-- {

@@ -36,7 +36,7 @@ func (p *Pool) Round(ctx context.Context) (elapsed time.Duration, complete bool)
 	if len(p.round) == 0 {
 		p.choose()
 	}
-	if !p.crew.run(ctx) {
+	if !p.threads.run(ctx) {
 		return 0, false
 	}
 	p.caches = slices.DeleteFunc(p.caches, func(c *mem.Cache) bool { return c.CanWait() && !p.synchronises(c) })
@@ -61,7 +61,7 @@ func (p *Pool) choose() {
 	if p.seed != 0 {
 		p.random.Shuffle(len(p.round), func(i, j int) { p.round[i], p.round[j] = p.round[j], p.round[i] })
 	}
-	p.crew.begin(p.round)
+	p.threads.begin(p.round)
 }
 
 // choose prefers workgroups that have started, to keep few in flight. It always leaves room for new ones,
@@ -70,7 +70,7 @@ func (d *Dispatch) choose(round []*group) []*group {
 	if d.away() || d.fault != nil {
 		return round
 	}
-	mayStart := d.rehouse() && !d.scratchIsBusy()
+	mayStart := d.place() && !d.scratchIsBusy()
 	if d.gpu.pool.preemptEvery > 0 {
 		return d.chooseBriefly(round, mayStart)
 	}
@@ -176,7 +176,7 @@ func (g *GPU) conclude() time.Duration {
 			}
 		}
 		d.running, d.spent, d.longest, d.slept = 0, 0, 0, 0
-		if d.fault != nil || d.started == d.size && len(d.waiting)+len(d.saved)+len(d.homeless) == 0 {
+		if d.fault != nil || d.started == d.size && len(d.waiting)+len(d.saved)+len(d.unplaced) == 0 {
 			d.Abort()
 		}
 	}

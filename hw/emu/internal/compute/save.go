@@ -44,12 +44,13 @@ func (c *Context) save() {
 	begun := false
 	for _, d := range dispatches {
 		begun = begun || d.started > 0
-		for _, g := range slices.Concat(d.waiting, d.homeless) {
+		for _, g := range slices.Concat(d.waiting, d.unplaced) {
 			groups = append(groups, g)
 			plans = append(plans, cwsr.Plan{Shape: d.shape(), Waves: g.frame.live, XCC: int(g.frame.slots[0].Place.XCC)})
 		}
 	}
-	if c.away = true; begun {
+	c.away = true
+	if begun {
 		c.gpu.pool.preemptions++
 	}
 	err := c.withArea(mem.Write, func(buffer []byte) error {
@@ -63,9 +64,9 @@ func (c *Context) save() {
 		g.forget(i)
 	}
 	for _, d := range dispatches {
-		d.waiting, d.homeless = d.waiting[:0], nil
+		d.waiting, d.unplaced = d.waiting[:0], nil
 	}
-	c.homeless = 0
+	c.unplaced = 0
 	c.fail(err)
 }
 
@@ -118,7 +119,8 @@ func (g *group) forget(order int) {
 // restore reads the queue's waves back. They then wait for room, like new ones but ahead of them.
 func (c *Context) restore() {
 	dispatches := c.dispatches()
-	if c.away = false; !slices.ContainsFunc(dispatches, func(d *Dispatch) bool { return len(d.saved) > 0 }) {
+	c.away = false
+	if !slices.ContainsFunc(dispatches, func(d *Dispatch) bool { return len(d.saved) > 0 }) {
 		return
 	}
 	var restored []savedGroup
@@ -135,8 +137,8 @@ func (c *Context) restore() {
 	})
 	slices.SortFunc(restored, func(a, b savedGroup) int { return cmp.Compare(a.order, b.order) })
 	for _, s := range restored {
-		s.dispatch.homeless = append(s.dispatch.homeless, s.group)
-		c.homeless++
+		s.dispatch.unplaced = append(s.dispatch.unplaced, s.group)
+		c.unplaced++
 	}
 	for _, d := range dispatches {
 		if err == nil && len(d.saved) > 0 {
@@ -166,7 +168,8 @@ func claimSaved(dispatches []*Dispatch, view *cwsr.Workgroup) (savedGroup, error
 func (s *savedGroup) load(from *cwsr.Workgroup) error {
 	d := s.dispatch
 	f := d.gpu.pool.workers[0].takeFrame()
-	if s.frame = f; f.dispatch != d {
+	s.frame = f
+	if f.dispatch != d {
 		f.layOut(d)
 	}
 	f.ids, f.waves, f.started, f.turns = d.idsOf(s.group), s.waves, s.waves, s.turns
@@ -270,15 +273,15 @@ func (c *Context) fail(err error) {
 
 // dropDisplaced retires the workgroups that have no compute unit.
 func (d *Dispatch) dropDisplaced() {
-	if len(d.saved)+len(d.homeless) == 0 {
+	if len(d.saved)+len(d.unplaced) == 0 {
 		return
 	}
-	d.launch.Context.homeless -= len(d.homeless)
+	d.launch.Context.unplaced -= len(d.unplaced)
 	for _, s := range slices.SortedFunc(maps.Values(d.saved), func(a, b savedGroup) int { return cmp.Compare(a.order, b.order) }) {
-		d.homeless = append(d.homeless, s.group)
+		d.unplaced = append(d.unplaced, s.group)
 	}
-	for _, g := range d.homeless {
+	for _, g := range d.unplaced {
 		d.retire(g)
 	}
-	d.saved, d.homeless = nil, nil
+	d.saved, d.unplaced = nil, nil
 }

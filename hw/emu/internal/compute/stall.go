@@ -60,7 +60,8 @@ func (p *Pool) Stalled() bool {
 	if !awake {
 		return true
 	}
-	if s.quiet++; s.quiet == s.probe {
+	s.quiet++
+	if s.quiet == s.probe {
 		s.probe += min(s.probe, probeSpacing)
 		s.proof = p.prove()
 	}
@@ -101,14 +102,16 @@ type prober struct {
 	env         wave.Env
 	effect      bool // the wave has done something that a spinning one does not
 
-	trial, mark wave.Wave
-	lds         []byte
+	attempt, mark wave.Wave
+	lds           []byte
 }
 
 func (pr *prober) allSpin(d *Dispatch) bool {
 	d.launch.Space.Cache().Flush()
 	pr.dispatch, pr.env = d, d.env
-	pr.env.Space, pr.env.Host, pr.env.Hooks = mem.NewSpace(), pr, 0
+	pr.env.Space = mem.NewSpace()
+	pr.env.Host = pr
+	pr.env.Hooks = 0
 	if pr.env.Space.Map(&mem.Mapping{Size: math.MaxInt64, Access: mem.Read | mem.Write | mem.Execute, Remote: pr}) != nil {
 		return false
 	}
@@ -149,7 +152,7 @@ func copyWave(to, from *wave.Wave) {
 
 // try looks for a cycle by Brent's method, as if every barrier opened at once.
 func (pr *prober) try(original *wave.Wave, lds []byte) (loops, meetsBarrier bool) {
-	w, mark := &pr.trial, &pr.mark
+	w, mark := &pr.attempt, &pr.mark
 	copyWave(w, original)
 	w.Env, w.Observer, w.LDS, pr.effect = &pr.env, nil, pr.lds, false
 	copyWave(mark, w)
@@ -194,7 +197,7 @@ func (pr *prober) ReadAt(p []byte, offset int64) (int, error) {
 	return len(p), nil
 }
 
-func (pr *prober) isCode(addr hw.Addr) bool { return addr-pr.trial.PC < hw.PageSize }
+func (pr *prober) isCode(addr hw.Addr) bool { return addr-pr.attempt.PC < hw.PageSize }
 
 func (pr *prober) WriteAt(p []byte, offset int64) (int, error) {
 	old := make([]byte, len(p))

@@ -36,7 +36,7 @@ func (wk *worker) run(g *group) {
 	wk.engine.Bind(&g.dispatch.env)
 	for f.live > 0 && !g.ordered && g.fault == nil && g.stats.Instructions < g.dispatch.groupBudget {
 		wk.pass(g, wk.plan(g))
-		if g.whim.asleep {
+		if g.perturbation.asleep {
 			break
 		}
 	}
@@ -59,7 +59,7 @@ type plan struct {
 func (wk *worker) plan(g *group) plan {
 	f, budget := g.frame, g.dispatch.turnBudget
 	if wk.pool.seed == 0 {
-		return plan{budget: budget, batches: g.dispatch.birth.areAlike && !g.observesWaves()}
+		return plan{budget: budget, batches: g.dispatch.start.areAlike && !g.observesWaves()}
 	}
 	f.turns++
 	draw := mix(g.key(), f.turns)
@@ -77,7 +77,7 @@ func (wk *worker) pass(g *group, p plan) {
 			continue
 		}
 		s.Budget, s.Thread = p.budget, wk.index
-		if wk.pool.bias == nil || !wk.whimsicalTurn(g, s) {
+		if wk.pool.bias == nil || !wk.perturbedTurn(g, s) {
 			wk.endTurn(g, s, wk.engine.Run(&s.Wave), p.budget)
 		}
 	}
@@ -117,7 +117,7 @@ func (wk *worker) start(g *group, s *slot, p plan) {
 	if g.observesWaves() {
 		g.observer.Started(&s.Wave)
 	}
-	if wk.pool.bias != nil && wk.whimsicalTurn(g, s) {
+	if wk.pool.bias != nil && wk.perturbedTurn(g, s) {
 		return
 	}
 

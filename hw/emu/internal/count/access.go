@@ -59,8 +59,11 @@ func newAccess(in *isa.Inst) *access {
 	if !isPlain(in) || vector.Kind != isa.VGPR {
 		return a
 	}
-	a.row, a.rows, a.alignment = int(vector.Reg), int(vector.Dwords), counters.LineBytes-1
-	if a.flat = in.Mem.Space == isa.Flat; a.flat || in.Mem.Space == isa.Global {
+	a.row = int(vector.Reg)
+	a.rows = int(vector.Dwords)
+	a.alignment = counters.LineBytes - 1
+	a.flat = in.Mem.Space == isa.Flat
+	if a.flat || in.Mem.Space == isa.Global {
 		a.base, a.hasBase = base.Reg, base.Kind == isa.SGPR
 	} else {
 		a.alignment = dword - 1
@@ -93,7 +96,8 @@ func (a *access) observe(w *wave.Wave, in *isa.Inst, g *gauge) {
 	var high []uint32
 	var top uint32
 	if a.rows == 2 {
-		if high = w.Row(a.row + 1); !a.flat {
+		high = w.Row(a.row + 1)
+		if !a.flat {
 			top = high[first]
 		}
 	}
@@ -101,7 +105,8 @@ func (a *access) observe(w *wave.Wave, in *isa.Inst, g *gauge) {
 		if p.exec == exec && p.phase == phase && follows(low, low[first], &p.low, &p.active) &&
 			(high == nil || follows(high, top, &p.high, &p.active)) {
 			p.repeats++
-			if a.misses = 0; i > 0 {
+			a.misses = 0
+			if i > 0 {
 				a.patterns[0], a.patterns[i] = p, a.patterns[0]
 			}
 			return

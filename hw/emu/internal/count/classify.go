@@ -17,7 +17,8 @@ func classify(c *counters.Counts, in *isa.Inst, times, lanes uint64, waveSize in
 		}
 		return
 	case isa.ScalarMemory:
-		if c[counters.SMEM] += times; in.Op == isa.Load {
+		c[counters.SMEM] += times
+		if in.Op == isa.Load {
 			c[counters.ScalarBytesRead] += times * uint64(in.Mem.Bytes)
 		}
 		return
@@ -97,7 +98,8 @@ func countArithmetic(c *counters.Counts, in *isa.Inst, times, lanes uint64) {
 		return
 	}
 	if rest, packed := strings.CutPrefix(name, "Pk"); packed {
-		name, lanes = rest, 2*lanes
+		name = rest
+		lanes = 2 * lanes
 	} else if name[0] == 'S' && 'A' <= name[1] && name[1] <= 'Z' {
 		name, lanes = name[1:], times
 	}

@@ -104,7 +104,8 @@ func (t *tally) site(pc hw.Addr) *site {
 
 func (t *tally) findSite(pc hw.Addr) *site {
 	t.number = pc >> pageShift
-	if t.page = t.pages[t.number]; t.page == nil {
+	t.page = t.pages[t.number]
+	if t.page == nil {
 		t.page = new(page)
 		t.pages[t.number] = t.page
 	}

@@ -70,7 +70,9 @@ func (g *gauge) gather(w *wave.Wave, in *isa.Inst, vector *isa.Operand) {
 	switch bytes, base := size*bits.OnesCount64(exec), &in.Src[isa.SrcBase]; {
 	case in.Mem.Space == isa.LDS && !in.Mem.Pair:
 		g.countBytes(counters.LDSBytesRead, access, bytes)
-		g.sharedLanes, g.sharedSize, g.sharedReads = exec, size, access == mem.Read
+		g.sharedLanes = exec
+		g.sharedSize = size
+		g.sharedReads = access == mem.Read
 		for lane, offset := range low {
 			g.shared[lane] = offset + uint32(in.Mem.Offset)
 		}
@@ -115,7 +117,9 @@ func (g *gauge) touch(t interp.Touch) {
 		if g.sharedLanes>>lane != 0 {
 			g.endPass()
 		}
-		g.shared[lane], g.sharedSize, g.sharedReads = uint32(t.Addr), t.Size, t.Access == mem.Read
+		g.shared[lane] = uint32(t.Addr)
+		g.sharedSize = t.Size
+		g.sharedReads = t.Access == mem.Read
 		g.sharedLanes |= 1 << lane
 		return
 	case isa.Scratch:
@@ -139,7 +143,8 @@ type piece struct{ line, bytes uint64 }
 // appendPieces adds an access of no more than a line's bytes.
 func appendPieces(pieces []piece, addr uint64, size int) []piece {
 	line, offset, mask := addr/counters.LineBytes, addr%counters.LineBytes, ^uint64(0)>>(uint(64-size)%64)
-	if pieces = append(pieces, piece{line, mask << offset}); offset+uint64(size) > counters.LineBytes {
+	pieces = append(pieces, piece{line, mask << offset})
+	if offset+uint64(size) > counters.LineBytes {
 		return append(pieces, piece{line + 1, mask >> (-offset % counters.LineBytes)})
 	}
 	return pieces
@@ -196,7 +201,8 @@ func (g *gauge) endPass() {
 	}
 	last, seen := uint32(g.sharedSize-1), &g.seen
 	for _, phase := range phases(g.layout.Target.Gen, int(banks), g.sharedSize, g.sharedReads) {
-		if g.epoch++; g.epoch == 0 {
+		g.epoch++
+		if g.epoch == 0 {
 			g.epoch, *seen = 1, [len(seen)]uint8{}
 		}
 		var depth [64]uint8

@@ -7,7 +7,7 @@ import (
 
 // Hardware promises no order between queues, and a missing dependency shows only when one of them falls far
 // behind. So a seed other than zero makes queues notice packets late.
-type tardiness struct {
+type packetDelay struct {
 	delayDone bool // the next packet has been given its delay
 	steps     int
 	until     time.Duration

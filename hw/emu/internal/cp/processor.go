@@ -81,7 +81,8 @@ func (p *Processor) Abandon() { p.midRound = false }
 
 func (p *Processor) round(ctx context.Context) {
 	elapsed, complete := p.pool.Round(ctx)
-	if p.midRound = !complete; complete {
+	p.midRound = !complete
+	if complete {
 		p.clock.Advance(elapsed)
 		p.phaseStart = p.clock.Now()
 		for _, q := range p.queues {

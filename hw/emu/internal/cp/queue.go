@@ -84,7 +84,7 @@ type Queue struct {
 	halted    bool
 	busyUntil time.Duration
 
-	tardiness
+	packetDelay
 }
 
 // NewQueue starts to watch a ring.

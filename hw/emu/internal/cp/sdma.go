@@ -60,7 +60,8 @@ func (e *copyEngine) take() (worked bool) {
 		if moved == 0 && !finished {
 			break
 		}
-		worked, budget = true, budget-int64(max(moved, minBytes))
+		worked = true
+		budget -= int64(max(moved, minBytes))
 		if finished {
 			e.retire()
 		}

@@ -93,7 +93,8 @@ func (p *Process) takeSlot(e *event) (hw.EventID, error) {
 	}
 	slot := 1 + slices.Index(p.slots[1:], nil)
 	if slot == 0 {
-		if slot = len(p.slots); slot == kfd.SignalEventLimit {
+		slot = len(p.slots)
+		if slot == kfd.SignalEventLimit {
 			return 0, refuse(syscall.ENOSPC, hw.ErrExhausted, "a process can have %d events", kfd.SignalEventLimit-1)
 		}
 		p.slots = append(p.slots, nil)
@@ -106,7 +107,8 @@ func (p *Process) takeSlot(e *event) (hw.EventID, error) {
 func (p *Process) takeOtherID() (hw.EventID, error) {
 	for range maxOtherEvents {
 		id := firstOtherEvent + p.lastEvent%maxOtherEvents
-		if p.lastEvent++; p.events[id] == nil {
+		p.lastEvent++
+		if p.events[id] == nil {
 			return id, nil
 		}
 	}

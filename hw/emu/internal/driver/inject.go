@@ -65,7 +65,8 @@ func (in *Injection) trigger() trigger {
 // take removes the first injection whose time has come, and that accept likes.
 func (m *Machine) take(accept func(*Injection) bool) (in Injection, ok bool) {
 	for i := range m.pending {
-		if in = m.pending[i]; in.After <= m.sched.Clock.Elapsed() && accept(&in) {
+		in = m.pending[i]
+		if in.After <= m.sched.Clock.Elapsed() && accept(&in) {
 			m.pending = slices.Delete(m.pending, i, i+1)
 			m.config.Log.Info("injecting a fault", "kind", in.Kind, "gpu", in.GPU, "time", m.sched.Clock.Elapsed())
 			return in, true
@@ -80,11 +81,13 @@ func (m *Machine) takeAt(t trigger, d *device) (Injection, bool) {
 
 func (p *Process) failsAllocation(v *vm, size uint64) bool {
 	retry := v.refused == size
-	if v.refused = 0; retry {
+	v.refused = 0
+	if retry {
 		return true
 	}
 	_, fails := p.machine.takeAt(atAllocation, v.device)
-	if v.counts[atAllocation]++; fails && p.config.Served {
+	v.counts[atAllocation]++
+	if fails && p.config.Served {
 		v.refused = size
 	}
 	return fails

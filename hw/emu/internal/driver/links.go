@@ -101,7 +101,8 @@ func (e *endpoint) Receive(ctx context.Context) (message hw.Message, err error) 
 			w := p.sched.NewWaiter()
 			e.waiters = append(e.waiters, w)
 			err = p.wait(ctx, w, wait)
-			if e.waiters = without(e.waiters, w); err != nil && !errors.Is(err, hw.ErrTimeout) {
+			e.waiters = without(e.waiters, w)
+			if err != nil && !errors.Is(err, hw.ErrTimeout) {
 				return err
 			}
 		}

@@ -331,7 +331,8 @@ func (p *Process) free(b *buffer) {
 }
 
 func (o *Object) release() {
-	if o.users--; o.users > 0 {
+	o.users--
+	if o.users > 0 {
 		return
 	}
 	o.account(-o.Size)

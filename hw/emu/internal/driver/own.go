@@ -121,7 +121,8 @@ func (p *Process) accessOf(r *svmRange, index int) (access mem.Access) {
 	if (r.access|r.inPlace)>>index&1 == 0 && (!p.xnack || !isPreferred) {
 		return 0
 	}
-	if access = mem.Read; r.flags&kfd.SVMReadOnly == 0 {
+	access = mem.Read
+	if r.flags&kfd.SVMReadOnly == 0 {
 		access |= mem.Write
 	}
 	if r.flags&kfd.SVMExecutable != 0 {
@@ -177,7 +178,8 @@ func (p *Process) page(addr, start, end hw.Addr) *mem.Mapping {
 	for _, gap := range p.gapsIn(area.within(span{start, end})) {
 		if gap.covers(span{addr, addr + 1}) {
 			m := p.pieceAt(span{max(gap.start, p.endOfLent(gap.start, addr)), gap.end})
-			m.Access, m.Paged = mem.Read|mem.Write, true
+			m.Access = mem.Read | mem.Write
+			m.Paged = true
 			return m
 		}
 	}
@@ -187,7 +189,8 @@ func (p *Process) page(addr, start, end hw.Addr) *mem.Mapping {
 // endOfLent is where the last lent pages end that lie wholly between two addresses, or zero.
 func (p *Process) endOfLent(start, addr hw.Addr) (end hw.Addr) {
 	for m := range p.lent.Within(start, addr+1) {
-		if end = m.End(); end > addr {
+		end = m.End()
+		if end > addr {
 			return m.Start
 		}
 	}

@@ -24,7 +24,8 @@ func HostLinkOf(t *hw.Topology, gpu *hw.GPU) HostLink {
 	}
 	var link HostLink
 	for i, rate := range []int{2500, 5000, 8000, 16000, 32000, 64000} {
-		if link = (HostLink{i + 1, lanes, rate}); rate*lanes/8 >= megabytes {
+		link = (HostLink{i + 1, lanes, rate})
+		if rate*lanes/8 >= megabytes {
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func (p *Process) Pinning(addr hw.Addr, size uint64) {
 func (p *Process) Unpinned(addr hw.Addr) {
 	_ = p.locked(func() error { // a process that is gone has no pins
 		pin := p.pins[addr]
-		if pin.count--; pin.count > 0 {
+		pin.count--
+		if pin.count > 0 {
 			p.pins[addr] = pin
 			return nil
 		}

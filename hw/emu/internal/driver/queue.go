@@ -167,7 +167,8 @@ func (q *Queue) chooseEngines(args *kfd.CreateQueueArgs) error {
 		return refuse(notSupported, hw.ErrInvalid, "no queue is of type %d", args.Type)
 	}
 	limit := [...]int{d.SDMAEngines, d.XGMISDMAEngines}[group] * d.QueuesPerSDMAEngine
-	if q.engines = &d.sdmaQueues[group]; *q.engines >= limit {
+	q.engines = &d.sdmaQueues[group]
+	if *q.engines >= limit {
 		return refuse(syscall.ENOMEM, hw.ErrExhausted, "all %d SDMA queues of GPU %d are in use", limit, d.index)
 	}
 	return nil
@@ -217,7 +218,8 @@ func (q *Queue) start(args *kfd.CreateQueueArgs, ringSize uint64) error {
 	p := q.process
 	id := slices.Index(p.queues, nil)
 	if id < 0 {
-		if id = len(p.queues); id == maxQueues {
+		id = len(p.queues)
+		if id == maxQueues {
 			return refuse(syscall.ENOMEM, hw.ErrExhausted, "a process can have %d queues", maxQueues)
 		}
 		p.queues = append(p.queues, nil)
@@ -370,7 +372,8 @@ func (q *Queue) destroy() {
 	q.destroyed, q.process.queues[q.ID] = true, nil
 	q.ring.Destroy()
 	q.vm.copyTime += q.ring.CopyTime
-	if q.vm.queues--; q.vm.gws == q {
+	q.vm.queues--
+	if q.vm.gws == q {
 		q.vm.gws = nil
 	}
 	for _, at := range q.buffers {
@@ -445,7 +448,8 @@ func (p *Process) pageFault(v *vm, fault *hw.Fault) {
 	}
 	var data kfd.EventData
 	exception := data.MemoryException()
-	exception.Addr, exception.GPU = fault.Addr&^(hw.PageSize-1), v.ID
+	exception.Addr = fault.Addr &^ (hw.PageSize - 1)
+	exception.GPU = v.ID
 	switch m := v.space.Find(fault.Addr); {
 	case m != nil && m.Access&mem.Execute == 0 && fault.Wave != nil && fault.Addr-fault.Wave.PC < hw.PageSize:
 		exception.NoExecute = 1

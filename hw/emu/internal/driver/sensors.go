@@ -37,7 +37,8 @@ type activity struct {
 func (a *activity) change(now time.Duration, by int) {
 	charge := func(until time.Duration) {
 		if a.running > 0 {
-			a.total, a.current = a.total+until-a.at, a.current+until-a.at
+			a.total = a.total + until - a.at
+			a.current = a.current + until - a.at
 		}
 		a.at = until
 	}

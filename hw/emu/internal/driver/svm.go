@@ -202,11 +202,14 @@ func (r *svmRange) apply(a kfd.SVMAttribute, gpu gpuSet) {
 	case kfd.SVMPrefetchLocation:
 		r.prefetched = a.Value
 	case kfd.SVMAccess:
-		r.access, r.inPlace = r.access|gpu, r.inPlace&^gpu
+		r.access |= gpu
+		r.inPlace = r.inPlace &^ gpu
 	case kfd.SVMAccessInPlace:
-		r.access, r.inPlace = r.access&^gpu, r.inPlace|gpu
+		r.access = r.access &^ gpu
+		r.inPlace |= gpu
 	case kfd.SVMNoAccess:
-		r.access, r.inPlace = r.access&^gpu, r.inPlace&^gpu
+		r.access = r.access &^ gpu
+		r.inPlace = r.inPlace &^ gpu
 	case kfd.SVMSetFlags:
 		r.flags |= a.Value
 	case kfd.SVMClearFlags:
@@ -233,7 +236,8 @@ func (p *Process) getAttributes(s span, attributes []kfd.SVMAttribute) error {
 		if r.prefetched != common.prefetched {
 			common.prefetched = kfd.SVMUndefined
 		}
-		common.access, common.inPlace = common.access&r.access, common.inPlace&r.inPlace
+		common.access = common.access & r.access
+		common.inPlace = common.inPlace & r.inPlace
 		common.flags, anyFlags = common.flags&r.flags, anyFlags|r.flags
 		common.granularity = min(common.granularity, r.granularity)
 	}

@@ -84,7 +84,8 @@ func (r queueReporter) Dispatching(d *observe.Dispatch) {
 	report := describeLaunch(d.GPU, &d.Launch)
 	report.Kernel, report.Queue, report.Start = d.Kernel(), r.id, m.Now()
 	d.OnEnd(func(err error) {
-		report.End, report.Err = m.Now(), err
+		report.End = m.Now()
+		report.Err = err
 		for _, s := range audience {
 			s.Dispatch(report)
 		}

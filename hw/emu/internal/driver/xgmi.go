@@ -34,7 +34,8 @@ func (m *Machine) describeXGMI(d *device, table *gpumetrics.Table, files map[str
 	var read, wrote, up []uint64
 	for _, link := range links[:min(len(links), len(table.Values("xgmi_read_data_acc")))] {
 		read = append(read, d.xgmiRead[link.To]/gpumetrics.XGMIBytesPerUnit)
-		wrote, up = append(wrote, d.xgmiWrote[link.To]/gpumetrics.XGMIBytesPerUnit), append(up, 1)
+		wrote = append(wrote, d.xgmiWrote[link.To]/gpumetrics.XGMIBytesPerUnit)
+		up = append(up, 1)
 	}
 	table.Set("xgmi_read_data_acc", read...)
 	table.Set("xgmi_write_data_acc", wrote...)

@@ -61,7 +61,8 @@ func (f *Fabric) Listen(node int, secret hw.Secret, wake func()) *Endpoint {
 func (e *Endpoint) add(peer hw.EndpointAddr, node int, now time.Duration) *connection {
 	c := &connection{self: e, peer: peer, route: e.fabric.Between(e.node, node), since: now}
 	c.forecast()
-	e.connections, e.byPeer[peer] = append(e.connections, c), c
+	e.connections = append(e.connections, c)
+	e.byPeer[peer] = c
 	if c.culprit != nil {
 		e.Wake()
 	}
@@ -102,7 +103,8 @@ func (c *connection) expect(d delivery) {
 	}
 	c.last = max(c.last, d.at)
 	d.at = c.last
-	if c.inbox = append(c.inbox, d); len(c.inbox) == 1 {
+	c.inbox = append(c.inbox, d)
+	if len(c.inbox) == 1 {
 		c.self.Wake()
 	}
 }
@@ -172,7 +174,8 @@ func (e *Endpoint) Close(now time.Duration, cause error) error {
 	}
 	e.closed, e.fabric.endpoints[e.port] = true, nil
 	for _, c := range e.connections {
-		if c.inbox = nil; c.remote != nil {
+		c.inbox = nil
+		if c.remote != nil {
 			c.remote.expect(delivery{at: c.route.Carry(now, 0), cause: cause})
 		}
 	}

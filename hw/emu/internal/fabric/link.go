@@ -90,7 +90,8 @@ func (l *Link) transmit(t time.Duration, bytes uint64) time.Duration {
 		if t+work < from || t >= Never {
 			return min(t+work, Never)
 		}
-		work, t = work-max(from-t, 0), until
+		work -= max(from-t, 0)
+		t = until
 	}
 	return Never
 }

@@ -59,7 +59,7 @@ func readExamples(t *testing.T) *examples {
 }
 
 // judge runs every example of a mnemonic, and reports whether there is any.
-func (list *examples) judge(c *trial) (found bool) {
+func (list *examples) judge(c *instCase) (found bool) {
 	matching, ok := list.byName.Load(c.name)
 	if !ok {
 		matching = slices.DeleteFunc(slices.Clone(list.all), func(e example) bool { return !e.names.MatchString(c.name) })
@@ -95,7 +95,7 @@ func parseNumber(t *testing.T, text string, format *fp.Format) uint64 {
 }
 
 // encode gives the dwords of a value for an operand.
-func (c *trial) encode(text string, o *isa.Operand) []uint32 {
+func (c *instCase) encode(text string, o *isa.Operand) []uint32 {
 	number := func(text string) uint64 { return parseNumber(c.t, text, typeFormats[o.Type]) }
 	var v uint64
 	switch low, high, packed := strings.Cut(text, ","); {
@@ -129,7 +129,7 @@ func part(o *isa.Operand) (shift uint, mask uint32) {
 const junk = 0xA5A5A5A5
 
 // withSources sets an instruction's sources, with junk in the parts of registers that are not read.
-func (c *trial) withSources(values ...string) *trial {
+func (c *instCase) withSources(values ...string) *instCase {
 	for i, text := range values {
 		if o := &c.in.Src[i]; o.Kind == isa.Const && len(c.code) == 4 {
 			c = c.withImm(c.encode(text, o)[0])
@@ -151,7 +151,7 @@ func (c *trial) withSources(values ...string) *trial {
 	return c
 }
 
-func (e *example) judge(c *trial) {
+func (e *example) judge(c *instCase) {
 	scc, exec := c.SCC, &isa.Operand{Kind: isa.SGPR, Reg: isa.EXEC, Dwords: c.in.Dst.Dwords}
 	c = c.withSources(e.sources...)
 	if text, ok := e.before["scc"]; ok {
@@ -192,7 +192,7 @@ var conditions = map[string]string{
 	"u": "?", "nge": "<?", "nlg": "=?", "ngt": "<=?", "nle": ">?", "neq": "<>?", "nlt": ">=?", "tru": "<=>?",
 }
 
-func (c *trial) expectCondition(what string, want bool) {
+func (c *instCase) expectCondition(what string, want bool) {
 	const active = 0x8000_0000_4000_0005
 	c.SetPair(isa.EXEC, active&c.Env.AllLanes())
 	c.PC = wavetest.CodeAddr
@@ -214,7 +214,7 @@ func (c *trial) expectCondition(what string, want bool) {
 	expect(c, "EXEC for "+what, c.Exec(), mask)
 }
 
-func judgeCompare(c *trial) {
+func judgeCompare(c *instCase) {
 	parts := strings.Split(c.name, "_")
 	outcomes, ok := conditions[parts[2]]
 	expect(c, "the condition's being known", ok, true)
@@ -234,7 +234,7 @@ func judgeCompare(c *trial) {
 	}
 }
 
-func judgeClass(c *trial) {
+func judgeClass(c *instCase) {
 	denormal := "0x" + strconv.FormatUint(typeFormats[c.in.Src[0].Type].Sign()|1, 16)
 	for bit, text := range []string{"snan", "nan", "-inf", "-1.0", denormal, "-0.0", "0.0", "1", "1.0", "inf"} {
 		c.withSources(text, strconv.Itoa(1<<bit)).expectCondition(text+" in its class", true)
@@ -242,7 +242,7 @@ func judgeClass(c *trial) {
 	}
 }
 
-func judgeTruthTable(c *trial) {
+func judgeTruthTable(c *instCase) {
 	// With these sources, each bit of the result is the same bit of the table.
 	const table = 0x9B
 	c = c.patched(0, 7<<8, table>>3&7<<8).patched(1, 31<<27, table&7<<29|table>>6<<27).withSources("0xF0", "0xCC", "0xAA")
@@ -265,10 +265,10 @@ var elements = map[string]struct {
 	"fp4":  {4, [4]uint64{0x2, 0x3, 0xC, 0x5}},
 }
 
-func (c *trial) rows(o *isa.Operand) []uint32 { return c.VGPR[c.Env.RowOf(o)*c.Env.Lanes:] }
+func (c *instCase) rows(o *isa.Operand) []uint32 { return c.VGPR[c.Env.RowOf(o)*c.Env.Lanes:] }
 
 // judgeScaledConversion has the wide numbers be 16 times the narrow ones.
-func judgeScaledConversion(c *trial) {
+func judgeScaledConversion(c *instCase) {
 	parts := strings.Split(c.name, "_")
 	toName, fromName := parts[len(parts)-2], parts[len(parts)-1]
 	to, from, count := elements[toName], elements[fromName], 1

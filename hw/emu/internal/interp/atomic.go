@@ -147,7 +147,8 @@ func (t *transfer) count() *hw.Fault {
 	if t.in.Op == isa.DsConsume {
 		by = -by
 	}
-	t.addr[0], t.shared = t.counter(), 1
+	t.addr[0] = t.counter()
+	t.shared = 1
 	old, fault := t.update(0, 4, &atomicLane{op: alu.Atomic{Op: isa.AtomicAdd, Bytes: 4}, data: uint64(uint32(by))})
 	if fault == nil {
 		fill(t.data[:w.Env.Lanes], uint32(old))

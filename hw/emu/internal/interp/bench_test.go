@@ -36,12 +36,13 @@ func BenchmarkInstruction(b *testing.B) {
 				m.Fill(row, func(lane int) uint32 { return 0x3F803C00 + uint32(lane*row)<<4 })
 			}
 			if in.Mem.Space != isa.NoSpace {
-				c := &trial{Machine: m, in: &in, name: in.Mnemonic()}
+				c := &instCase{Machine: m, in: &in, name: in.Mnemonic()}
 				c.aim(1)
 				m.SetPair(isa.EXEC, m.Env.AllLanes())
 			}
 			for b.Loop() {
-				if m.PC = wavetest.CodeAddr; it.Run(m.Wave) != wave.Ended {
+				m.PC = wavetest.CodeAddr
+				if it.Run(m.Wave) != wave.Ended {
 					b.Fatal(it.Fault())
 				}
 			}

@@ -203,7 +203,8 @@ func (t *addresses) size() int {
 
 func (t *addresses) locateInBuffer(first, second []uint32, offset uint32) {
 	b, m := &t.buffer, &t.in.Mem
-	if *b = describeBuffer(t.w, t.in); b.element != 0 && t.w.Env.Target.Gen >= isa.RDNA4 {
+	*b = describeBuffer(t.w, t.in)
+	if b.element != 0 && t.w.Env.Target.Gen >= isa.RDNA4 {
 		offset, b.scalarOffset = offset+b.scalarOffset, 0 // swizzled like the rest
 	}
 	indexes, offsets := second, first
@@ -236,7 +237,8 @@ func (t *transfer) moveElement(at position, p []byte, access mem.Access) *hw.Fau
 		if fault := t.ports.transfer(addr, part, access); fault != nil {
 			return fault
 		}
-		at, p = at.plus(len(part)), p[len(part):]
+		at = at.plus(len(part))
+		p = p[len(part):]
 	}
 	return nil
 }

@@ -82,7 +82,8 @@ func (p *program) at(w *wave.Wave) *step {
 		return s
 	}
 	s := &step{pc: w.PC}
-	if s.inst, s.refusal = fetch(w.Env, w.PC); s.refusal == nil {
+	s.inst, s.refusal = fetch(w.Env, w.PC)
+	if s.refusal == nil {
 		s.refusal = Check(&p.layout, &s.inst)
 	}
 	if s.refusal == nil {

@@ -79,7 +79,8 @@ func controlHandlers() handlerTable {
 		isa.SDenormMode: simple(func(w *wave.Wave, in *isa.Inst) { denormalField.set((*uint32)(&w.Mode), uint32(in.Imm)) }),
 	}
 	for _, op := range hints {
-		if t[op] = stopping(wave.Running); wave.ReleaseOf(op) != 0 {
+		t[op] = stopping(wave.Running)
+		if wave.ReleaseOf(op) != 0 {
 			t[op] = simple(noteRelease)
 		}
 	}
@@ -147,7 +148,9 @@ func (it *Interpreter) fork(w *wave.Wave, in *isa.Inst) wave.Stop {
 	taken := scalar(w, &in.Src[0]) & exec
 	now, nowPC, laterPC := taken, target, onward
 	if taken != exec && (taken == 0 || bits.OnesCount64(exec&^taken) < bits.OnesCount64(taken)) {
-		now, nowPC, laterPC = exec&^taken, onward, target
+		now = exec &^ taken
+		nowPC = onward
+		laterPC = target
 	}
 	if now != exec {
 		depth := forkDepthField.get(uint32(w.Mode))

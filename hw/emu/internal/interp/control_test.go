@@ -12,7 +12,7 @@ import (
 var hints = pattern(`[sv]_nop|ds_nop|s_(clause|delay_alu|version|setprio|wakeup|..cperflevel|ttracedata.*|wait.*|atc_probe.*)|` +
 	`s_.*prefetch.*|s_cbranch_cdbg.*|s_dcache_.*|v_pipeflush|v_clrexcp|(s|buffer|global)_(gl._)?(inv|wb).*`)
 
-func judgeHint(c *trial) {
+func judgeHint(c *instCase) {
 	want := *c.Wave
 	c.run(wave.Running)
 	expect(c, "the PC", c.PC, want.PC+hw.Addr(len(c.code)))
@@ -20,22 +20,22 @@ func judgeHint(c *trial) {
 }
 
 // expectJump runs an instruction and checks how far from its start the wave goes on.
-func (c *trial) expectJump(distance hw.Addr) {
+func (c *instCase) expectJump(distance hw.Addr) {
 	c.t.Helper()
 	c.run(wave.Running)
 	expect(c, "the distance", c.PC-wavetest.CodeAddr, distance)
 }
 
-func stops(stop wave.Stop) func(*trial) { return func(c *trial) { c.run(stop) } }
+func stops(stop wave.Stop) func(*instCase) { return func(c *instCase) { c.run(stop) } }
 
-func yields(want uint64) func(*trial) {
-	return func(c *trial) {
+func yields(want uint64) func(*instCase) {
+	return func(c *instCase) {
 		c.run(wave.Running)
 		expect(c, "the result", c.get64(&c.in.Dst, 0), want&(1<<(32*uint(c.in.Dst.Dwords))-1))
 	}
 }
 
-func judgeBranch(c *trial) {
+func judgeBranch(c *instCase) {
 	for _, nonzero := range []uint32{0, 1} {
 		c = c.withImm(3)
 		c.SCC, c.SGPR[isa.VCC] = 1-nonzero, 1-nonzero
@@ -56,7 +56,7 @@ func judgeBranch(c *trial) {
 	}
 }
 
-func judgeCall(c *trial) {
+func judgeCall(c *instCase) {
 	switch {
 	case c.has("getpc"):
 		c.expectJump(4)
@@ -72,7 +72,7 @@ func judgeCall(c *trial) {
 	}
 }
 
-func judgeFork(c *trial) {
+func judgeFork(c *instCase) {
 	if c.has("_i_") {
 		c = c.withImm(3)
 	} else {
@@ -84,7 +84,7 @@ func judgeFork(c *trial) {
 		[...]uint64{6, ^uint64(6), uint64(wavetest.CodeAddr + 4), 1})
 }
 
-func judgeRelative(c *trial) {
+func judgeRelative(c *instCase) {
 	src, dst := c.in.Src[0], c.in.Dst
 	c.SGPR[isa.M0] = 2
 	if c.has("_2_") || c.has("swaprel") {
@@ -107,7 +107,7 @@ func judgeRelative(c *trial) {
 	}
 }
 
-func judgeIndexMode(c *trial) {
+func judgeIndexMode(c *instCase) {
 	m0, mode := uint32(0xFFFF_FFFF), c.Mode|wave.GPRIndexing
 	switch c.name[len("s_set_gpr_idx_"):] {
 	case "on":
@@ -126,9 +126,10 @@ func judgeIndexMode(c *trial) {
 	expect(c, "M0 and MODE", [...]uint32{c.SGPR[isa.M0], uint32(c.Mode)}, [...]uint32{m0, uint32(mode)})
 }
 
-func setsMode(imm uint32, want wave.Mode) func(*trial) {
-	return func(c *trial) {
-		if c = c.withImm(imm); c.in.Src[0].Kind != isa.None {
+func setsMode(imm uint32, want wave.Mode) func(*instCase) {
+	return func(c *instCase) {
+		c = c.withImm(imm)
+		if c.in.Src[0].Kind != isa.None {
 			c = c.withSources("0x76")
 		}
 		c.run(wave.Running)
@@ -141,57 +142,57 @@ func controlJudges() []judge {
 	return []judge{
 		{pattern(`s_endpgm`), stops(wave.Ended)},
 		{pattern(`s_barrier`), stops(wave.AtBarrier)},
-		{pattern(`s_barrier_wait`), func(c *trial) { c.withImm(0xFFFF).run(wave.AtBarrier) }},
-		{pattern(`s_setkill`), func(c *trial) { judgeHint(c.withImm(2)); c.withImm(1).run(wave.Ended) }},
+		{pattern(`s_barrier_wait`), func(c *instCase) { c.withImm(0xFFFF).run(wave.AtBarrier) }},
+		{pattern(`s_setkill`), func(c *instCase) { judgeHint(c.withImm(2)); c.withImm(1).run(wave.Ended) }},
 		{pattern(`s_sleep(_var)?`), stops(wave.Yielded)},
-		{pattern(`s_trap|s_sethalt|s_sendmsghalt`), func(c *trial) {
+		{pattern(`s_trap|s_sethalt|s_sendmsghalt`), func(c *instCase) {
 			c.withImm(1).run(wave.Faulted)
 			expect(c, "the fault", c.it.Fault().Kind, hw.ErrTrap)
 		}},
 		{pattern(`s_branch|s_cbranch_(scc.|vccn?z|execn?z)`), judgeBranch},
 		{pattern(`s_(getpc|setpc|swappc|call)_b64`), judgeCall},
 		{pattern(`s_cbranch_._fork`), judgeFork},
-		{pattern(`s_cbranch_join`), func(c *trial) {
+		{pattern(`s_cbranch_join`), func(c *instCase) {
 			c.Mode |= 1 << 29
 			c.SetPair(0, 6)
 			c.SetPair(2, uint64(wavetest.CodeAddr+64))
 			c.expectJump(64)
 			expect(c, "EXEC and the depth", [...]uint64{c.Exec(), uint64(c.Mode >> 29)}, [...]uint64{6, 0})
 		}},
-		{pattern(`s_subvector_loop_begin`), func(c *trial) {
+		{pattern(`s_subvector_loop_begin`), func(c *instCase) {
 			c.SetPair(isa.EXEC, 5<<32|3)
 			c.expectJump(4)
 			expect(c, "EXEC and its saved half", [...]uint64{c.Pair(isa.EXEC), c.get64(&c.in.Dst, 0)}, [...]uint64{3, 5})
 		}},
-		{pattern(`s_subvector_loop_end`), func(c *trial) {
+		{pattern(`s_subvector_loop_end`), func(c *instCase) {
 			c = c.withImm(3)
 			c.SetPair(isa.EXEC, 3)
 			c.set(&c.in.Dst, 5)
 			c.expectJump(16)
 			expect(c, "EXEC and its saved half", [...]uint64{c.Pair(isa.EXEC), c.get64(&c.in.Dst, 0)}, [...]uint64{5 << 32, 3})
 		}},
-		{pattern(`s_icache_inv`), func(c *trial) {
+		{pattern(`s_icache_inv`), func(c *instCase) {
 			expect(c, "the stop", c.it.Run(c.Wave), wave.Ordered)
 			c.run(wave.Running)
 			expect(c, "the generation of code", c.Env.Space.CodeGeneration(), 1)
 		}},
 		{pattern(`s_memtime`), yields(wavetest.Cycles)},
 		{pattern(`s_memrealtime`), yields(wavetest.Realtime)},
-		{pattern(`s_sendmsg_rtn_.*`), func(c *trial) {
+		{pattern(`s_sendmsg_rtn_.*`), func(c *instCase) {
 			yields(wavetest.Realtime)(c.patched(0, 0xFF, 0x83))
 			yields(wavetest.Doorbell)(c.patched(0, 0xFF, 0x80))
 		}},
-		{pattern(`s_sendmsg`), func(c *trial) {
+		{pattern(`s_sendmsg`), func(c *instCase) {
 			c = c.withImm(1)
 			c.SGPR[isa.M0] = 77
 			c.run(wave.Running)
 			expect(c, "the interrupt's being sent", slices.Equal(c.Interrupts, []uint32{77}), true)
 		}},
-		{pattern(`s_getreg_b32`), func(c *trial) { yields(0xC)(c.withImm(middleOfMode)) }},
+		{pattern(`s_getreg_b32`), func(c *instCase) { yields(0xC)(c.withImm(middleOfMode)) }},
 		{pattern(`s_setreg_.*`), setsMode(middleOfMode, 0xD8)},
 		{pattern(`s_round_mode`), setsMode(6, 0xF6)},
 		{pattern(`s_denorm_mode`), setsMode(6, 0x60)},
-		{pattern(`s_setvskip`), func(c *trial) {
+		{pattern(`s_setvskip`), func(c *instCase) {
 			c.withSources("4", "34").run(wave.Running)
 			expect(c, "VSKIP", c.Mode>>28, 1)
 		}},

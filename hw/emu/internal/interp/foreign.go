@@ -54,11 +54,13 @@ func (a *atomicLane) returnTo(w *wave.Wave, dst *isa.Operand, lane int) {
 	case dst.Kind == isa.SGPR:
 		words = w.SGPR[dst.Reg:]
 	case isVector(dst):
-		words, stride = registers(w, dst)[lane:], w.Env.Lanes
+		words = registers(w, dst)[lane:]
+		stride = w.Env.Lanes
 	default:
 		return
 	}
-	if a.low = &words[0]; a.op.Bytes == 8 && stride < len(words) {
+	a.low = &words[0]
+	if a.op.Bytes == 8 && stride < len(words) {
 		a.high = &words[stride]
 	}
 }

@@ -143,7 +143,8 @@ func (u *imageUnit) badDescriptor(what string, err error) *hw.Fault {
 func (u *imageUnit) describeImage() *hw.Fault {
 	o, key := &u.in.Src[isa.SrcImage], imageKey{gen: u.w.Env.Target.Gen}
 	copy(key.words[:o.Dwords], u.w.SGPR[o.Reg:])
-	if u.image = u.decoded[key]; u.image == nil {
+	u.image = u.decoded[key]
+	if u.image == nil {
 		chip, err := tiling.Lookup(texel.Target(key.gen))
 		if err != nil {
 			return refuse(hw.ErrIllegalInstruction, u.in, "cannot run: %v", err)
@@ -193,7 +194,8 @@ func (u *imageUnit) readAddress() *hw.Fault {
 			return
 		}
 		for lane, v := range w.Row(int(a.Address[before+i/2])) {
-			if dst[lane] = v >> (i % 2 * 16) & 0xFFFF; a.Kind >= isa.ImageSample {
+			dst[lane] = v >> (i % 2 * 16) & 0xFFFF
+			if a.Kind >= isa.ImageSample {
 				dst[lane] = widenHalf(dst[lane])
 			}
 		}
@@ -213,7 +215,8 @@ func (u *imageUnit) readAddress() *hw.Fault {
 	if dim == isa.Dim2DArray && u.image.Geometry == tiling.Array1D {
 		u.address[1] = u.address[2]
 	}
-	if clear(u.address[levelRow][:]); a.Has(isa.PartLevel) || a.Kind == isa.ImageSize {
+	clear(u.address[levelRow][:])
+	if a.Has(isa.PartLevel) || a.Kind == isa.ImageSize {
 		read(&u.address[levelRow], count)
 	}
 	return nil
@@ -240,7 +243,9 @@ func (u *imageUnit) planTexel() {
 			inside |= 1 << (lane & 63)
 		}
 	}
-	t.inside, t.border, u.tapCount = inside&u.w.Exec(), 0, 1
+	t.inside = inside & u.w.Exec()
+	t.border = 0
+	u.tapCount = 1
 }
 
 // fetch reads a tap's elements. Lanes that are not inside get zeros.

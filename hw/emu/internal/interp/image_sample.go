@@ -183,7 +183,8 @@ func (u *imageUnit) blendFloats() *hw.Fault {
 	const quietNaN = 0x7FC0_0000
 	each(needed, func(c int) {
 		for lane, sum := range sums[c][:lanes] {
-			if u.channels[c][lane] = math.Float32bits(float32(sum)); math.IsNaN(sum) {
+			u.channels[c][lane] = math.Float32bits(float32(sum))
+			if math.IsNaN(sum) {
 				u.channels[c][lane] = quietNaN
 			}
 		}

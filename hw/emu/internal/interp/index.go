@@ -72,7 +72,8 @@ func relative(op isa.Op, offsets func(m0 uint32) (src, dst uint32)) handler {
 		moved := &it.rewritten
 		*moved = *in
 		moved.Op = op
-		if displace(w, &moved.Src[0], src); !displace(w, &moved.Dst, dst) {
+		displace(w, &moved.Src[0], src)
+		if !displace(w, &moved.Dst, dst) {
 			return wave.Running
 		}
 		return handlers[op](it, w, moved)

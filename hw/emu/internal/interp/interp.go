@@ -112,7 +112,8 @@ func (it *Interpreter) charge(w *wave.Wave, s *step) wave.Stop {
 	if stop == wave.Faulted {
 		return stop
 	}
-	if w.Budget--; it.jumped && w.Budget <= 0 {
+	w.Budget--
+	if it.jumped && w.Budget <= 0 {
 		return wave.Yielded
 	}
 	return stop
@@ -132,7 +133,8 @@ func observe(w *wave.Wave, in *isa.Inst) {
 }
 
 func (it *Interpreter) execute(w *wave.Wave, in *isa.Inst) wave.Stop {
-	it.next, it.jumped = w.PC+hw.Addr(in.Size), false
+	it.next = w.PC + hw.Addr(in.Size)
+	it.jumped = false
 	run := handlers[in.Op]
 	if w.Mode&(wave.GPRIndexing|skipVectors) != 0 && w.Env.Target.Gen < isa.RDNA2 {
 		run = (*Interpreter).executeInSpecialMode

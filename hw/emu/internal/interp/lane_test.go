@@ -9,11 +9,11 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-func (c *trial) fill(o *isa.Operand, value func(lane int) int) {
+func (c *instCase) fill(o *isa.Operand, value func(lane int) int) {
 	c.Fill(c.Env.RowOf(o), func(lane int) uint32 { return uint32(value(lane)) })
 }
 
-func (c *trial) expectLanes(o *isa.Operand, want func(lane int) int) {
+func (c *instCase) expectLanes(o *isa.Operand, want func(lane int) int) {
 	c.t.Helper()
 	for lane := range c.Env.Lanes {
 		expect(c, "lane "+strconv.Itoa(lane), *c.register(o, 0, lane), uint32(want(lane)))
@@ -23,14 +23,14 @@ func (c *trial) expectLanes(o *isa.Operand, want func(lane int) int) {
 func plus(n int) func(int) int { return func(lane int) int { return n + lane } }
 
 // shuffles expects each lane of Dst to come from another of a source.
-func (c *trial) shuffles(source int, from func(lane int) int) {
+func (c *instCase) shuffles(source int, from func(lane int) int) {
 	c.t.Helper()
 	c.fill(&c.in.Src[source], plus(100))
 	c.run(wave.Running)
 	c.expectLanes(&c.in.Dst, func(lane int) int { return 100 + from(lane) })
 }
 
-func judgeRowPermute(c *trial) {
+func judgeRowPermute(c *instCase) {
 	other := 0
 	if c.has("x16") {
 		other = 16
@@ -44,7 +44,7 @@ func judgeRowPermute(c *trial) {
 	c.shuffles(0, func(lane int) int { return lane/16*16 ^ other + (lane+1)%16 })
 }
 
-func judgeRowSwap(c *trial) {
+func judgeRowSwap(c *instCase) {
 	size := 16
 	if c.has("32_swap") {
 		size = 32
@@ -56,7 +56,7 @@ func judgeRowSwap(c *trial) {
 	c.expectLanes(&c.in.Dst2, func(lane int) int { return []int{100 + lane + size, 200 + lane}[lane/size%2] })
 }
 
-func judgePermute(c *trial) {
+func judgePermute(c *instCase) {
 	reach := c.Env.Lanes
 	if name := c.Env.Target.Name; name == "gfx1030" || name == "gfx1100" {
 		reach = 32
@@ -70,7 +70,7 @@ func judgePermute(c *trial) {
 	c.shuffles(isa.SrcData, func(lane int) int { return lane/reach*reach + (lane+step)%reach })
 }
 
-func judgeSwizzle(c *trial) {
+func judgeSwizzle(c *instCase) {
 	c.withImm(0x041F).shuffles(isa.SrcData, func(lane int) int { return lane ^ 1 })
 	c.withImm(0x0078).shuffles(isa.SrcData, func(lane int) int { return lane/8*8 + 3 })
 	c.withImm(0x801B).shuffles(isa.SrcData, func(lane int) int { return lane ^ 3 })
@@ -81,25 +81,25 @@ func judgeSwizzle(c *trial) {
 
 func laneJudges() []judge {
 	return []judge{
-		{pattern(`v_readlane_b32`), func(c *trial) {
+		{pattern(`v_readlane_b32`), func(c *instCase) {
 			c.fill(&c.in.Src[0], plus(100))
 			c.set(&c.in.Src[1], 64+5)
 			c.SetPair(isa.EXEC, 0)
 			yields(105)(c)
 		}},
-		{pattern(`v_readfirstlane_b32`), func(c *trial) {
+		{pattern(`v_readfirstlane_b32`), func(c *instCase) {
 			c.fill(&c.in.Src[0], plus(100))
 			c.SetPair(isa.EXEC, 0x18)
 			yields(103)(c)
 		}},
-		{pattern(`v_writelane_b32`), func(c *trial) {
+		{pattern(`v_writelane_b32`), func(c *instCase) {
 			c.set(&c.in.Src[0], 7)
 			c.set(&c.in.Src[1], 64+5)
 			c.SetPair(isa.EXEC, 0)
 			c.run(wave.Running)
 			c.expectLanes(&c.in.Dst, func(lane int) int { return map[int]int{5: 7}[lane] })
 		}},
-		{pattern(`v_mbcnt_.*`), func(c *trial) {
+		{pattern(`v_mbcnt_.*`), func(c *instCase) {
 			const mask = 0x8F0F_0F35
 			c.withSources(strconv.Itoa(mask), "100").run(wave.Running)
 			c.expectLanes(&c.in.Dst, func(lane int) int {
@@ -109,7 +109,7 @@ func laneJudges() []judge {
 				return 100 + bits.OnesCount64(mask&(1<<lane-1))
 			})
 		}},
-		{pattern(`v_swap_b..`), func(c *trial) {
+		{pattern(`v_swap_b..`), func(c *instCase) {
 			c.set(&c.in.Dst, 0x11112222)
 			c.set(&c.in.Dst2, 0x33334444)
 			c.run(wave.Running)
@@ -121,7 +121,7 @@ func laneJudges() []judge {
 		}},
 		{pattern(`v_permlanex?16(_var)?_b32`), judgeRowPermute},
 		{pattern(`v_permlane.._swap_b32`), judgeRowSwap},
-		{pattern(`v_permlane64_b32`), func(c *trial) {
+		{pattern(`v_permlane64_b32`), func(c *instCase) {
 			if c.Env.Lanes == 32 {
 				c.shuffles(0, func(int) int { return -100 }) // it does nothing
 			} else {
@@ -130,7 +130,7 @@ func laneJudges() []judge {
 		}},
 		{pattern(`ds_b?permute.*`), judgePermute},
 		{pattern(`ds_swizzle_b32`), judgeSwizzle},
-		{pattern(`ds_append|ds_consume`), func(c *trial) {
+		{pattern(`ds_append|ds_consume`), func(c *instCase) {
 			c = c.withImm(8)
 			c.SGPR[isa.M0], c.LDS[24] = 16, 100
 			c.SetPair(isa.EXEC, 0x13)

@@ -17,7 +17,7 @@ var productName = regexp.MustCompile(`^v_\w+?_([a-z]+\d+)_(\d+)x(\d+)x(\d+)_?(?:
 
 // A product is a matrix instruction as its name describes it.
 type product struct {
-	*trial
+	*instCase
 	m, n, k, blocks int
 	types           [3]string // of A, B and C
 	sparse          bool
@@ -88,9 +88,9 @@ func (p *product) output(block, i, j int) (lane, item int) {
 	return j + p.n*(i/h%rowsPerItem+rowsPerItem*(block%blocksPerItem)), i%h + h*(i/(h*rowsPerItem)+groups*(block/blocksPerItem))
 }
 
-func judgeMatrix(c *trial) {
+func judgeMatrix(c *instCase) {
 	name := productName.FindStringSubmatch(c.name)
-	p := &product{trial: c, blocks: 1, types: [3]string{name[5], name[5], name[1]}, sparse: c.has("v_s")}
+	p := &product{instCase: c, blocks: 1, types: [3]string{name[5], name[5], name[1]}, sparse: c.has("v_s")}
 	p.m, _ = strconv.Atoi(name[2])
 	p.n, _ = strconv.Atoi(name[3])
 	p.k, _ = strconv.Atoi(name[4])
@@ -120,7 +120,8 @@ func judgeMatrix(c *trial) {
 							kept[0] = r.IntN(3)
 							kept[1] = kept[0] + 1 + r.IntN(3-kept[0])
 						}
-						if item = item / 4 * 2; k%4 == kept[1] {
+						item = item / 4 * 2
+						if k%4 == kept[1] {
 							item++
 						} else if k%4 != kept[0] {
 							continue

@@ -97,7 +97,8 @@ func (t *addresses) locate(offset int32) {
 	var low, high []uint32
 	switch {
 	case in.Op == isa.DsLoadAddtidB32 || in.Op == isa.DsStoreAddtidB32:
-		low, offset = laneOffsets[:], offset+int32(uint16(w.SGPR[isa.M0]))
+		low = laneOffsets[:]
+		offset += int32(uint16(w.SGPR[isa.M0]))
 	case in.Op == isa.GlobalLoadAddtidB32 || in.Op == isa.GlobalStoreAddtidB32:
 		low = laneOffsets[:]
 	case vector.Kind == isa.None:
@@ -105,10 +106,12 @@ func (t *addresses) locate(offset int32) {
 	default:
 		low = registers(w, vector)
 	}
-	if high = noOffsets[:]; vector.Dwords == 2 {
+	high = noOffsets[:]
+	if vector.Dwords == 2 {
 		high = low[len(addr):]
 	}
-	low, high = low[:len(addr)], high[:len(addr)]
+	low = low[:len(addr)]
+	high = high[:len(addr)]
 
 	t.shared, t.private = 0, 0
 	switch in.Mem.Space {
@@ -169,7 +172,8 @@ func (t *transfer) shortcut(lanes uint64, size int, access mem.Access) (window, 
 	case space == isa.Buffer:
 		private := t.buffer.isPrivate(w)
 		each(lanes, func(i int) {
-			if addr[i] = t.buffer.contiguous(positionOf(t.addr[i]), size); private && addr[i]-uint64(w.ScratchBase) >= uint64(w.Env.ScratchBytes) {
+			addr[i] = t.buffer.contiguous(positionOf(t.addr[i]), size)
+			if private && addr[i]-uint64(w.ScratchBase) >= uint64(w.Env.ScratchBytes) {
 				addr[i] = nowhere
 			}
 		})
@@ -249,7 +253,8 @@ func (t *transfer) read(dst []uint32, size int, lanes uint64) *hw.Fault {
 func (t *transfer) write(src []uint32, size int) *hw.Fault {
 	lanes, count := t.w.Exec(), t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Write)
-	if t.ports.storesFlag = t.storesFlag(addr, size); t.ports.storesFlag {
+	t.ports.storesFlag = t.storesFlag(addr, size)
+	if t.ports.storesFlag {
 		defer func() { t.ports.storesFlag = false }()
 		if near.data != nil {
 			t.w.Env.Space.Cache().Publish()
@@ -363,7 +368,8 @@ func (t *transfer) moveBlock() *hw.Fault {
 	}
 	var fault *hw.Fault
 	each(chosen, func(d int) {
-		switch t.locate(in.Mem.Offset + int32(4*d)); {
+		t.locate(in.Mem.Offset + int32(4*d))
+		switch {
 		case fault != nil:
 		case loading:
 			fault = t.read(t.data[d*w.Env.Lanes:], 4, w.Exec())

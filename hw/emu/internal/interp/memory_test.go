@@ -17,7 +17,7 @@ import (
 
 const laneStride = 32
 
-// An arena is the memory that a trial addresses, with what that should hold afterwards.
+// An arena is the memory that a test addresses, with what that should hold afterwards.
 type arena struct {
 	got, want []byte
 	lanes     []int
@@ -49,7 +49,7 @@ func uintFormat(gen isa.Gen, channels int) uint32 {
 }
 
 // aim points a few lanes at memory of their own, in whichever way the instruction forms addresses.
-func (c *trial) aim(channels int) *arena {
+func (c *instCase) aim(channels int) *arena {
 	a := &arena{got: c.Memory, lanes: []int{0, 1, 5, c.Env.Lanes - 1}}
 	a.index = func(lane, offset int) int { return laneStride*lane + offset }
 	addr, base := &c.in.Src[isa.SrcAddr], &c.in.Src[isa.SrcBase]
@@ -94,7 +94,7 @@ func (c *trial) aim(channels int) *arena {
 }
 
 // spread gives a pair of addresses different offsets, and returns them.
-func (c *trial) spread(size int) (_ *trial, offsets []int) {
+func (c *instCase) spread(size int) (_ *instCase, offsets []int) {
 	switch {
 	case c.has("st64") || c.has("stride64"):
 		return c.withImm(0x0100 | 2), []int{128 * size, 64 * size}
@@ -113,7 +113,7 @@ var (
 // A piece is a register's worth of a transfer, or less.
 type piece struct{ offset, size, dword, shift int }
 
-func (c *trial) pieces() (list []piece) {
+func (c *instCase) pieces() (list []piece) {
 	size, shift := 4, 0
 	if c.has("_hi") {
 		shift = 16
@@ -150,7 +150,7 @@ func (c *trial) pieces() (list []piece) {
 
 var signedLoad = regexp.MustCompile(`_(i8|i16|sbyte|sshort)`)
 
-func judgeTransfer(c *trial) {
+func judgeTransfer(c *instCase) {
 	pieces := c.pieces()
 	if format := uintFormat(c.Env.Target.Gen, min(len(pieces), 4)); c.has("tbuffer") && c.Env.Target.Gen >= isa.RDNA4 {
 		c = c.patched(1, 0x7F<<23, format<<23)
@@ -236,7 +236,7 @@ var updates = []struct {
 
 var decoration = regexp.MustCompile(`^ds_|^.*_atomic_|_rtn|_src2|_x2$|_b(32|64)$|(16|32|64)$`)
 
-func judgeAtomic(c *trial) {
+func judgeAtomic(c *instCase) {
 	core, size, format := decoration.ReplaceAllString(c.name, ""), 4, fp.F32
 	if strings.HasSuffix(c.name, "64") || strings.HasSuffix(c.name, "x2") {
 		size, format = 8, fp.F64
@@ -259,7 +259,7 @@ func judgeAtomic(c *trial) {
 	c.t.Errorf("no test expects anything of %s, which is a %s", c.name, core)
 }
 
-func (c *trial) judgeUpdate(size int, old, data, second, want uint64) {
+func (c *instCase) judgeUpdate(size int, old, data, second, want uint64) {
 	c, offsets := c.spread(size)
 	if c.has("src2") {
 		c = c.withImm(2)
@@ -298,7 +298,7 @@ func (c *trial) judgeUpdate(size int, old, data, second, want uint64) {
 }
 
 // judgeTranspose stores a matrix with 16 columns by rows, and expects each lane to get a part of one column.
-func judgeTranspose(c *trial) {
+func judgeTranspose(c *instCase) {
 	a, lanes := c.aim(1), c.Env.Lanes
 	c.SetPair(isa.EXEC, c.Env.AllLanes())
 	var width, count int

@@ -15,9 +15,9 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// A trial is one instruction on a machine of its own. What it should do is worked out from its mnemonic, so
+// An instCase is one instruction on a machine of its own. What it should do is worked out from its mnemonic, so
 // the decoder's choice of operation is under test too.
-type trial struct {
+type instCase struct {
 	*wavetest.Machine
 	t    *testing.T
 	it   *interp.Interpreter
@@ -39,12 +39,12 @@ func eachWaveKind(t *testing.T, f func(t *testing.T, target *isa.Target, lanes i
 	}
 }
 
-func newTrial(t *testing.T, it *interp.Interpreter, target *isa.Target, lanes int, code []byte) *trial {
+func newInstCase(t *testing.T, it *interp.Interpreter, target *isa.Target, lanes int, code []byte) *instCase {
 	in, err := target.Decode(code, lanes)
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &trial{wavetest.New(target, lanes, code), t, it, code, &in, ""}
+	c := &instCase{wavetest.New(target, lanes, code), t, it, code, &in, ""}
 	if in.Dual != nil {
 		c.in = in.Dual
 	}
@@ -52,27 +52,27 @@ func newTrial(t *testing.T, it *interp.Interpreter, target *isa.Target, lanes in
 	return c
 }
 
-// patched returns a fresh trial whose code has some bits replaced.
-func (c *trial) patched(word int, mask, bits uint32) *trial {
+// patched returns a fresh instCase whose code has some bits replaced.
+func (c *instCase) patched(word int, mask, bits uint32) *instCase {
 	code := slices.Clone(c.code)
 	binary.LittleEndian.PutUint32(code[4*word:], binary.LittleEndian.Uint32(code[4*word:])&^mask|bits&mask)
-	return newTrial(c.t, c.it, c.Env.Target, c.Env.Lanes, code)
+	return newInstCase(c.t, c.it, c.Env.Target, c.Env.Lanes, code)
 }
 
-func (c *trial) fresh() *trial { return c.patched(0, 0, 0) }
+func (c *instCase) fresh() *instCase { return c.patched(0, 0, 0) }
 
-func (c *trial) withImm(imm uint32) *trial { return c.patched(0, 0xFFFF, imm) }
+func (c *instCase) withImm(imm uint32) *instCase { return c.patched(0, 0xFFFF, imm) }
 
-func (c *trial) has(part string) bool { return strings.Contains(c.name, part) }
+func (c *instCase) has(part string) bool { return strings.Contains(c.name, part) }
 
-func (c *trial) run(want wave.Stop) {
+func (c *instCase) run(want wave.Stop) {
 	c.t.Helper()
 	if got := c.it.Step(c.Wave); got != want {
 		c.t.Errorf("%v: stop %d, want %d (last fault: %v)", c.in, got, want, c.it.Fault())
 	}
 }
 
-func expect[T comparable](c *trial, what string, got, want T) {
+func expect[T comparable](c *instCase, what string, got, want T) {
 	c.t.Helper()
 	if got != want {
 		c.t.Errorf("%v: %s is %#v, want %#v", c.in, what, got, want)
@@ -80,7 +80,7 @@ func expect[T comparable](c *trial, what string, got, want T) {
 }
 
 // register is one dword of a register operand, in one lane.
-func (c *trial) register(o *isa.Operand, dword, lane int) *uint32 {
+func (c *instCase) register(o *isa.Operand, dword, lane int) *uint32 {
 	if o.Kind == isa.SGPR {
 		return &c.SGPR[int(o.Reg)+dword]
 	}
@@ -88,7 +88,7 @@ func (c *trial) register(o *isa.Operand, dword, lane int) *uint32 {
 }
 
 // set gives an operand the same dwords in every lane.
-func (c *trial) set(o *isa.Operand, dwords ...uint32) {
+func (c *instCase) set(o *isa.Operand, dwords ...uint32) {
 	for d, v := range dwords[:min(len(dwords), int(o.Dwords))] {
 		for lane := range c.Env.Lanes {
 			*c.register(o, d, lane) = v
@@ -96,9 +96,9 @@ func (c *trial) set(o *isa.Operand, dwords ...uint32) {
 	}
 }
 
-func (c *trial) set64(o *isa.Operand, v uint64) { c.set(o, uint32(v), uint32(v>>32)) }
+func (c *instCase) set64(o *isa.Operand, v uint64) { c.set(o, uint32(v), uint32(v>>32)) }
 
-func (c *trial) get64(o *isa.Operand, lane int) uint64 {
+func (c *instCase) get64(o *isa.Operand, lane int) uint64 {
 	v := uint64(*c.register(o, 0, lane))
 	if o.Dwords > 1 {
 		v |= uint64(*c.register(o, 1, lane)) << 32
@@ -106,7 +106,7 @@ func (c *trial) get64(o *isa.Operand, lane int) uint64 {
 	return v
 }
 
-func (c *trial) random() *rand.Rand {
+func (c *instCase) random() *rand.Rand {
 	return rand.New(rand.NewPCG(uint64(c.in.Op), uint64(len(c.name))))
 }
 
@@ -114,7 +114,7 @@ func pattern(expression string) *regexp.Regexp { return regexp.MustCompile("^(?:
 
 type judge struct {
 	names *regexp.Regexp
-	check func(*trial)
+	check func(*instCase)
 }
 
 // withImmediates are the instructions whose specimen is refused for its immediate alone.
@@ -135,7 +135,7 @@ func TestEveryMnemonic(t *testing.T) {
 	eachWaveKind(t, func(t *testing.T, target *isa.Target, lanes int) {
 		it := interp.New()
 		for _, code := range target.Specimens(lanes) {
-			c := newTrial(t, it, target, lanes, code)
+			c := newInstCase(t, it, target, lanes, code)
 			if interp.Check(&c.Env.Layout, c.in) != nil && !withImmediates.MatchString(c.name) {
 				continue // docs/instructions.md lists what is refused, and a test keeps it true
 			}

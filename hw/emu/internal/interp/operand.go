@@ -86,7 +86,8 @@ func setScalar(w *wave.Wave, o *isa.Operand, v uint64) {
 }
 
 func setExec(w *wave.Wave, mask uint64) {
-	if w.SGPR[isa.EXEC] = uint32(mask); w.Env.Lanes == alu.MaxLanes {
+	w.SGPR[isa.EXEC] = uint32(mask)
+	if w.Env.Lanes == alu.MaxLanes {
 		w.SGPR[isa.EXEC+1] = uint32(mask >> 32)
 	}
 }

@@ -195,7 +195,8 @@ func (c *mappingCache) update(addr uint64, room []byte, a *atomicLane) (old uint
 		if m := c.mapping(addr); m != nil && m.Access&mem.Write != 0 && m.Foreign() != nil {
 			return 0, m.Post(hw.Addr(addr), c.asUpdate(a))
 		}
-		if _, fault = c.space.Resolve(hw.Addr(addr), mem.Read|mem.Write); fault == nil {
+		_, fault = c.space.Resolve(hw.Addr(addr), mem.Read|mem.Write)
+		if fault == nil {
 			fault = c.transfer(addr, room, mem.Read)
 		}
 		if fault != nil {
@@ -206,11 +207,15 @@ func (c *mappingCache) update(addr uint64, room []byte, a *atomicLane) (old uint
 		return old, c.transfer(addr, room, mem.Write)
 	}
 	for {
+		var swapped bool
 		if size == 8 {
-			if old = atomic.LoadUint64((*uint64)(at)); atomic.CompareAndSwapUint64((*uint64)(at), old, f(old)) {
-				return old, nil
-			}
-		} else if old = uint64(atomic.LoadUint32((*uint32)(at))); atomic.CompareAndSwapUint32((*uint32)(at), uint32(old), uint32(f(old))) {
+			old = atomic.LoadUint64((*uint64)(at))
+			swapped = atomic.CompareAndSwapUint64((*uint64)(at), old, f(old))
+		} else {
+			old = uint64(atomic.LoadUint32((*uint32)(at)))
+			swapped = atomic.CompareAndSwapUint32((*uint32)(at), uint32(old), uint32(f(old)))
+		}
+		if swapped {
 			return old, nil
 		}
 	}
@@ -260,7 +265,8 @@ func (c *mappingCache) transferScratch(w *wave.Wave, lane int, offset uint32, p 
 		if fault := c.transfer(addr, part, access); fault != nil {
 			return fault
 		}
-		offset, p = offset+uint32(len(part)), p[len(part):]
+		offset += uint32(len(part))
+		p = p[len(part):]
 	}
 	return nil
 }

@@ -45,7 +45,8 @@ func readPrograms(t *testing.T) (programs []*program, lines []string) {
 		case "", "#":
 		case "==":
 			name, wave64 := strings.CutSuffix(strings.Fields(rest)[0], "/64")
-			if p = (&program{title: rest, target: isa.Lookup(name), lanes: 64}); p.target.IsRDNA() && !wave64 {
+			p = (&program{title: rest, target: isa.Lookup(name), lanes: 64})
+			if p.target.IsRDNA() && !wave64 {
 				p.lanes = 32
 			}
 			programs = append(programs, p)

@@ -71,7 +71,8 @@ func withExec(width int, saved bool, f func(src, exec uint64) uint64) handler {
 		both := w.Pair(isa.EXEC)
 		old := both & mask
 		exec := f(scalar(w, &in.Src[0]), old) & mask
-		if w.SetPair(isa.EXEC, both&^mask|exec); saved {
+		w.SetPair(isa.EXEC, both&^mask|exec)
+		if saved {
 			setScalar(w, &in.Dst, old)
 		} else {
 			setScalar(w, &in.Dst, exec)

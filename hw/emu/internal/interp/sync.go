@@ -95,7 +95,8 @@ func request(w *wave.Wave, in *isa.Inst, r *wave.SyncResource) {
 		r.Release(r.Waiting()) // what is left of a dispatch that was stopped
 		r.Counter = value
 	case isa.DsGwsBarrier:
-		if w.Ticket = r.Enqueue(); r.Counter == 0 {
+		w.Ticket = r.Enqueue()
+		if r.Counter == 0 {
 			r.Release(r.Waiting())
 			r.Counter = value
 		} else {

@@ -8,7 +8,7 @@ import (
 func syncJudges() []judge {
 	const minusOne, minusTwo = 193, 194
 	return []judge{
-		{pattern(`s_barrier_signal(_isfirst)?`), func(c *trial) {
+		{pattern(`s_barrier_signal(_isfirst)?`), func(c *instCase) {
 			for _, before := range []uint32{0, 1} {
 				c = c.patched(0, 0xFF, minusOne)
 				c.Arrival.Signals, c.SCC = before, before
@@ -18,7 +18,7 @@ func syncJudges() []judge {
 			}
 			judgeHint(c.patched(0, 0xFF, minusTwo))
 		}},
-		{pattern(`s_get_barrier_state`), func(c *trial) {
+		{pattern(`s_get_barrier_state`), func(c *instCase) {
 			c = c.patched(0, 0xFF, minusOne)
 			c.Arrival.Signals = 3
 			yields(0x3_0041)(c)
@@ -28,7 +28,7 @@ func syncJudges() []judge {
 }
 
 // judgeGlobalSync starts with two waves in the queue of resource 5.
-func judgeGlobalSync(c *trial) {
+func judgeGlobalSync(c *instCase) {
 	c = c.patched(0, 0xFF, 2)
 	c.SGPR[isa.M0] = 3 << 16
 	r := &c.Env.GlobalSync[5]

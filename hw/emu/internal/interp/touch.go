@@ -64,7 +64,8 @@ func Locate(w *wave.Wave, in *isa.Inst, visit func(Touch)) {
 			visit(Touch{lane, isa.LDS, hw.Addr(a.ldsTarget(lane)), max(size, 4), access ^ (mem.Read | mem.Write)})
 		})
 	default:
-		if a.visit(in.Mem.Offset, size, lanes, access, visit); in.Mem.Pair {
+		a.visit(in.Mem.Offset, size, lanes, access, visit)
+		if in.Mem.Pair {
 			a.visit(in.Mem.Offset2, size, lanes, access, visit)
 		}
 	}

@@ -82,7 +82,8 @@ func (s *stage) onOneLane(w *wave.Wave, in *isa.Inst, op isa.Op) *alu.Lanes {
 	l := &s.lanes
 	l.Inst, l.Mode, l.Gen, l.Count, l.Active = in, w.Mode, w.Env.Target.Gen, 1, 1
 	for i := range l.Src {
-		if l.Src[i] = nil; in.Src[i].Kind != isa.None {
+		l.Src[i] = nil
+		if in.Src[i].Kind != isa.None {
 			room := &s.sources[i]
 			room[0] = uint32(scalar(w, &in.Src[i]))
 			l.Src[i] = modify(&in.Src[i], room[:1], 1, room)

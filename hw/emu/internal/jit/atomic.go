@@ -96,7 +96,8 @@ func (t *transfer) updateLanes(survey int, displacement int32, isFloat bool) {
 	if in.Op == isa.Atomic && t.mem.Atomic == isa.AtomicAdd && t.mem.Bytes == 4 && !isFloat {
 		t.eachLane(func(lane *ir.Expr) {
 			var result *ir.Expr
-			if point(lane); isVector(&in.Dst) {
+			point(lane)
+			if isVector(&in.Dst) {
 				result = t.rowAt(t.layout.RowOf(&in.Dst)).Lane(lane)
 			}
 			t.out.FetchAdd(place, t.operands(place, lane).data, result)
@@ -107,7 +108,8 @@ func (t *transfer) updateLanes(survey int, displacement int32, isFloat bool) {
 		point(lane)
 		retry := t.out.NewLabel()
 		t.out.Bind(retry)
-		if t.out.Assign(old.Set(place)); in.Op != isa.Load {
+		t.out.Assign(old.Set(place))
+		if in.Op != isa.Load {
 			t.update(next, old, lane, isFloat)
 			if t.mem.Space == isa.LDS { // a workgroup runs on one thread
 				t.out.Assign(place.Set(next))
@@ -137,10 +139,12 @@ func (t *transfer) operands(old, lane *ir.Expr) update {
 // update sets next to the value that one lane leaves in memory.
 func (t *transfer) update(next, old, lane *ir.Expr, isFloat bool) {
 	o, x := &t.in.Src[isa.SrcData], t.operands(old, lane)
-	if t.out.Assign(next.Set(x.data)); t.in.Op == isa.Store {
+	t.out.Assign(next.Set(x.data))
+	if t.in.Op == isa.Store {
 		return
 	}
-	if x.data = next; x.second != nil {
+	x.data = next
+	if x.second != nil {
 		t.out.Assign(t.word(2).Set(x.second))
 		x.second = t.word(2)
 	}

@@ -24,7 +24,8 @@ func (t *transfer) moveBuffer() {
 	// unless jumps if the flags differ from those wanted.
 	unless := func(mask, want uint32, bounds uint32, target ir.Label) {
 		if t.layout.Target.IsRDNA() {
-			mask, want = mask|15<<boundsModeShift, want|bounds<<boundsModeShift
+			mask |= 15 << boundsModeShift
+			want |= bounds << boundsModeShift
 		}
 		t.out.JumpIf(flags.And(ir.Int(mask)).Compare(ir.NotEqual, ir.Int(want)), target)
 	}

@@ -29,7 +29,8 @@ func (t vectorTable) addCompares() {
 
 func compareIntegers[T vec | wide](cond isa.Cond, a, b T, equals, greater func(a, b T) vec) vec {
 	const ordered = isa.Less | isa.Equal | isa.Greater
-	switch cond &= ordered; cond {
+	cond &= ordered
+	switch cond {
 	case 0:
 		return equals(a, b).k(0)
 	case isa.Less:

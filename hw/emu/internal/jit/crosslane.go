@@ -119,7 +119,8 @@ func (l *lowerer) across(o *isa.Operand, source laneSource, fetchesInactive bool
 	from, valid := make([]uint8, l.layout.Lanes), uint64(0)
 	for lane := range from {
 		if at := source(lane); at >= 0 {
-			from[lane], valid = uint8(at), valid|1<<lane
+			from[lane] = uint8(at)
+			valid |= 1 << lane
 		}
 	}
 	temp := func(index int) vec { return l.vec(l.stretch.loop.Row(l.tempRow(index))) }
@@ -136,7 +137,8 @@ func (l *lowerer) across(o *isa.Operand, source laneSource, fetchesInactive bool
 	if !fetchesInactive {
 		l.out.JumpIf(l.mask(isa.EXEC).Compare(ir.NotEqual, ir.Int(l.layout.AllLanes())), partial)
 	}
-	if finish(func() vec { return l.constant(allOnes) }); fetchesInactive {
+	finish(func() vec { return l.constant(allOnes) })
+	if fetchesInactive {
 		return true
 	}
 	l.out.Jump(done)

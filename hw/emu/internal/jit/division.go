@@ -14,7 +14,8 @@ func (t vectorTable) addDivision() {
 			r, flags[x.half] = scaleOperand(x)
 			return r
 		})
-		if x.flags = flags[0]; x.inst.Dst.Type == isa.F64 {
+		x.flags = flags[0]
+		if x.inst.Dst.Type == isa.F64 {
 			x.flags = flags[0].with(ir.Even, flags[1])
 		}
 	}, isa.VDivScaleF32, isa.VDivScaleF64)

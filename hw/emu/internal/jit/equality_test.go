@@ -45,7 +45,8 @@ func hosts(t *testing.T, test func(t *testing.T, host Host)) {
 func layouts() (all []wave.Layout) {
 	for _, target := range isa.Targets() {
 		layout := wave.Layout{Target: target, Lanes: 64, Rows: testRows, Accum: testRows / 2}
-		if all = append(all, layout); target.IsRDNA() {
+		all = append(all, layout)
+		if target.IsRDNA() {
 			layout.Lanes = 32
 			all = append(all, layout)
 		}
@@ -216,7 +217,8 @@ func (b *bench) try(p program) bool {
 	}
 	for i := range slices.Backward(p.steps) {
 		shorter := p
-		if shorter.steps = slices.Delete(slices.Clone(p.steps), i, i+1); b.difference(shorter) != "" {
+		shorter.steps = slices.Delete(slices.Clone(p.steps), i, i+1)
+		if b.difference(shorter) != "" {
 			p = shorter
 		}
 	}

@@ -165,7 +165,8 @@ func (x *lanewise) setFloat(f floatFunc) {
 	x.needNearest(t)
 	finish := func(half int) vec {
 		r := f(floatArgs{x, half})
-		if x.saturated = true; x.inst.Clamp {
+		x.saturated = true
+		if x.inst.Clamp {
 			r = x.clamp(r)
 		}
 		switch {

@@ -136,7 +136,8 @@ func (f *flow) follow(at point) (first int32) {
 		}
 		f.insts = append(f.insts, inst{point: at, leads: leads})
 		in := &f.insts[len(f.insts)-1]
-		if f.decode(in); in.route.hasTarget() {
+		f.decode(in)
+		if in.route.hasTarget() {
 			f.pending = append(f.pending, *slot-1)
 		}
 		if !in.fallsThrough() {
@@ -167,7 +168,8 @@ func (f *flow) decode(in *inst) {
 	var err error
 	if in.Inst, err = f.env.Target.Decode(code, f.env.Lanes); err != nil || in.pc%4 != 0 {
 		f.source.note(in.pc, code)
-		in.route, in.cutShort = invalidRoute, len(code) < isa.MaxInstSize
+		in.route = invalidRoute
+		in.cutShort = len(code) < isa.MaxInstSize
 		return
 	}
 	f.source.note(in.pc, code[:in.Size])
@@ -226,7 +228,8 @@ func (f *flow) divide() {
 		leader := &f.insts[first]
 		f.slab = append(f.slab, block{insts: f.insts[first:end], isEntry: leader.isEntry && leader.route != beyondRoute})
 		leader.block = &f.slab[len(f.slab)-1]
-		f.blocks, first = append(f.blocks, leader.block), end
+		f.blocks = append(f.blocks, leader.block)
+		first = end
 	}
 	for _, b := range f.blocks {
 		join := func(e *edge, index int32) *block {

@@ -26,7 +26,7 @@ type frame struct {
 	ldsAperture, scratchAperture hw.Addr
 	scratchBytes                 uint64
 
-	brood   brood
+	batch   waveBatch
 	resumes [maxWaves]uintptr // by index, for waves that may go on in lockstep
 	targets [numTargets]target
 	windows [numWindows]window

@@ -16,7 +16,8 @@ func (t vectorTable) addMoves() {
 	t.add(func(x *lanewise) {
 		for i, half := range [...]*vec{&x.result.low, &x.result.high} {
 			o := &x.inst.Src[i]
-			if x.declined = x.declined || o.Neg || o.NegHi; o.Sel == isa.Word1 {
+			x.declined = x.declined || o.Neg || o.NegHi
+			if o.Sel == isa.Word1 {
 				*half = x.dword(i, 1)
 			} else {
 				*half = x.dword(i, 0)
@@ -29,7 +30,8 @@ func (t vectorTable) addMoves() {
 func (t vectorTable) narrow(f func(x *lanewise) vec, ops ...isa.Op) {
 	t.add(func(x *lanewise) {
 		x.result.low = f(x)
-		if x.saturated = x.inst.Clamp; x.inst.Clamp && x.inst.Dst.Type == isa.I16 {
+		x.saturated = x.inst.Clamp
+		if x.inst.Clamp && x.inst.Dst.Type == isa.I16 {
 			x.result.low = x.result.low.between(math.MinInt16, math.MaxInt16)
 		} else if x.inst.Clamp {
 			x.result.low = x.result.low.between(0, math.MaxUint16)
@@ -115,7 +117,8 @@ func (t vectorTable) addSums() {
 			in := x.maskSource(2)
 			x.flags, sum = x.flags.or(sum.is(allOnes).and(in)), sum.sub(in)
 		}
-		if x.result.low, x.saturated = sum, true; x.inst.Clamp {
+		x.result.low, x.saturated = sum, true
+		if x.inst.Clamp {
 			x.result.low = sum.or(x.flags)
 		}
 	}, isa.VAddNcU32, isa.VAddCoU32, isa.VAddCoCiU32)
@@ -129,7 +132,8 @@ func (t vectorTable) addSums() {
 				in := x.maskSource(2)
 				x.flags, difference = x.flags.or(a.equals(b).and(in)), difference.add(in)
 			}
-			if x.result.low, x.saturated = difference, true; x.inst.Clamp {
+			x.result.low, x.saturated = difference, true
+			if x.inst.Clamp {
 				x.result.low = difference.andNot(x.flags)
 			}
 		}
@@ -143,7 +147,8 @@ func (t vectorTable) addSums() {
 		if x.inst.Op == isa.VSubNcI32 {
 			result, unlike = a.sub(b), unlike.not()
 		}
-		if x.result.low, x.saturated = result, true; x.inst.Clamp {
+		x.result.low, x.saturated = result, true
+		if x.inst.Clamp {
 			x.result.low = a.xor(result).andNot(unlike).then(a.sar(31).xor(a.k(math.MaxInt32)), result)
 		}
 	}, isa.VAddNcI32, isa.VSubNcI32)
@@ -167,7 +172,8 @@ func (t vectorTable) addWideIntegers() {
 		product.low = a.mul(b) // often all that is wanted
 		x.result = product.add(c)
 		top, sum := product.high, x.result.high
-		if x.flags = top.and(c.high).or(top.or(c.high).andNot(sum)); signed {
+		x.flags = top.and(c.high).or(top.or(c.high).andNot(sum))
+		if signed {
 			x.flags = x.flags.xor(top).xor(c.high) // the 65th bit
 		}
 		x.flags = x.flags.sar(31)

@@ -62,7 +62,8 @@ func (l *lowerer) lowerLanewise(moved *crossing) bool {
 		parts = append(parts, lanewise{lowerer: l, inst: *in, moved: moved})
 	}
 	for i := range parts {
-		if parts[i].compute(); parts[i].declined {
+		parts[i].compute()
+		if parts[i].declined {
 			return false
 		}
 	}
@@ -146,9 +147,11 @@ func (x *lanewise) half(high bool) lanewise {
 		if high {
 			o.Sel, o.Neg = o.SelHi, o.NegHi
 		}
-		if o.Type = elementOf[o.Type]; o.Type == isa.F32 {
+		o.Type = elementOf[o.Type]
+		if o.Type == isa.F32 {
 			if o.Sel == isa.Word1 {
-				o.Reg, o.Value = o.Reg+1, o.Value>>32
+				o.Reg++
+				o.Value = o.Value >> 32
 			}
 			o.Sel, o.Dwords = isa.Dword, 1
 			h.declined = h.declined || o.Kind == isa.Special
@@ -238,11 +241,14 @@ func (x *lanewise) bits(index int) vec {
 	case !is16Bit(o.Type):
 		v = v.field(shift, width, o.Sext)
 	case width < 16:
-		if v, sign = v.field(shift, width, o.Sext), 1<<15; o.Type != isa.I16 {
+		v = v.field(shift, width, o.Sext)
+		sign = 1 << 15
+		if o.Type != isa.I16 {
 			v = v.keep(0xffff)
 		}
 	default:
-		v, sign = v.field(shift, 16, o.Type == isa.I16), 1<<15
+		v = v.field(shift, 16, o.Type == isa.I16)
+		sign = 1 << 15
 	}
 	return modify(v, o, sign)
 }

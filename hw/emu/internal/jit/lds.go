@@ -15,7 +15,8 @@ func (t *transfer) locateLDS() (survey int) {
 	t.begin()
 	first, last := t.mem.Offset, t.mem.Offset
 	if t.mem.Pair {
-		first, last = min(first, t.mem.Offset2), max(last, t.mem.Offset2)
+		first = min(first, t.mem.Offset2)
+		last = max(last, t.mem.Offset2)
 	}
 	survey = t.surveyAddresses(true)
 	anchor, lowest, span := t.reach(survey)

@@ -45,7 +45,8 @@ func (f *flow) findLiveness() {
 	}
 	for len(pending) > 0 {
 		b := pending[len(pending)-1]
-		pending, b.queued = pending[:len(pending)-1], false
+		pending = pending[:len(pending)-1]
+		b.queued = false
 		live := b.liveOut()
 		for i := range slices.Backward(b.insts) {
 			live.before(&b.insts[i], &f.env.Layout)
@@ -56,7 +57,8 @@ func (f *flow) findLiveness() {
 		b.liveIn = live
 		for e := b.predecessors; e != nil; e = e.another {
 			if !e.from.queued {
-				pending, e.from.queued = append(pending, e.from), true
+				pending = append(pending, e.from)
+				e.from.queued = true
 			}
 		}
 	}
@@ -85,12 +87,14 @@ func (s *liveSet) before(in *inst, layout *wave.Layout) {
 	case jumpRoute, escapeRoute, beyondRoute:
 		*s = everything()
 	case indexingRoute:
-		if s.read(&in.Src[0], layout, false); in.Unit == isa.VectorALU {
+		s.read(&in.Src[0], layout, false)
+		if in.Unit == isa.VectorALU {
 			s.active = wave.AllRegisters().Rows
 		}
 		s.sgprs.Add(isa.M0, 1)
 	case invalidRoute:
-		if *s = (liveSet{}); in.cutShort {
+		*s = (liveSet{})
+		if in.cutShort {
 			*s = everything()
 		}
 	case branchRoute:

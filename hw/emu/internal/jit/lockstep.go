@@ -51,8 +51,11 @@ func (s *lockstep) assume(ramps []rampRow, idle bool) {
 
 func (l *lowerer) lowerLockstep(b *block, ids wave.IDs) ir.Label {
 	s, label := &l.lockstep, l.out.NewLabel()
-	l.lowerBirth(label, b, ids)
-	s.on, s.idle, s.width, s.room = true, false, int(ids.Width), maxLockstep
+	l.lowerWaveStart(label, b, ids)
+	s.on = true
+	s.idle = false
+	s.width = int(ids.Width)
+	s.room = maxLockstep
 	for row := range int(ids.Rows) {
 		first, _ := l.leadOf(row)
 		stride, pitch := ids.Steps(row)
@@ -129,7 +132,8 @@ func (l *lowerer) lowerVersion(v *version) *block {
 func (l *lowerer) checkExec(next *block) {
 	exec := l.mask(isa.EXEC)
 	l.out.JumpIf(exec.Compare(ir.NotEqual, ir.Int(l.layout.AllLanes())), l.aside(func() {
-		if l.lockstep.idle = true; next.taken == nil || next.last().Op != isa.SCbranchExecz || !l.suitsLockstep(next) {
+		l.lockstep.idle = true
+		if next.taken == nil || next.last().Op != isa.SCbranchExecz || !l.suitsLockstep(next) {
 			l.leaveFor(next)
 			return
 		}
@@ -147,7 +151,8 @@ func (l *lowerer) leaveFor(b *block) {
 func (l *lowerer) branchInLockstep(b *block) *block {
 	last, condition := b.last(), l.branchCondition()
 	if last.Op == isa.SCbranchExecz || last.Op == isa.SCbranchExecnz {
-		if condition = nil; l.lockstep.idle != (last.Op == isa.SCbranchExecz) {
+		condition = nil
+		if l.lockstep.idle != (last.Op == isa.SCbranchExecz) {
 			return b.next
 		}
 	}

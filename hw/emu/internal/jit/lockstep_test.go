@@ -99,7 +99,8 @@ func (r *repertoire) randomLockstep(random *rand.Rand) program {
 	for len(rest) > 0 {
 		length := min(len(rest), 1+random.IntN(8))
 		p.steps = append(p.steps, r.enclose(r.mostlyRamps(rest[:length], random), random)...)
-		if rest = rest[length:]; random.IntN(3) == 0 {
+		rest = rest[length:]
+		if random.IntN(3) == 0 {
 			break
 		}
 	}

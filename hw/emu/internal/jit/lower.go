@@ -76,7 +76,8 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 		l.endBlock(following)
 	}
 	for _, path := range l.cold {
-		if l.out.Bind(path.label); path.first != nil {
+		l.out.Bind(path.label)
+		if path.first != nil {
 			path.first()
 		}
 		if path.exit != 0 {
@@ -118,7 +119,8 @@ func (l *lowerer) lowerBody(b *block) {
 		l.live[i].before(&b.insts[i], l.layout)
 	}
 	l.constants, l.surveys = scalarConstants{}, surveyCache{}
-	if l.stretch.reset(); b.predecessors == nil {
+	l.stretch.reset()
+	if b.predecessors == nil {
 		l.constants.pairs = allLive.sgprs
 	}
 
@@ -133,7 +135,8 @@ func (l *lowerer) lowerBody(b *block) {
 		loaded = l.noteLoad(loaded)
 		switch l.in.route {
 		case idleRoute:
-			if l.noteRelease(); l.in.Op == isa.SBarrierSignal {
+			l.noteRelease()
+			if l.in.Op == isa.SBarrierSignal {
 				signals := ir.Wave.Field(signalsOffset, 4)
 				l.out.Assign(signals.Set(signals.Add(ir.Int(1))))
 			}

@@ -108,7 +108,8 @@ func (p *product) widened(source, item int) []float {
 	case isa.ElemI8:
 		v = v.field(uint(item%4*8), 8, p.inst.Src[source].Sext).toFloat().vec
 	case isa.ElemF16:
-		v, smallest = v.field(uint(item%2*16), 16, false).unary(ir.HalfToFloat), 0x1p-14
+		v = v.field(uint(item%2*16), 16, false).unary(ir.HalfToFloat)
+		smallest = 0x1p-14
 	case isa.ElemBF16:
 		v = v.shr(uint32(item % 2 * 16)).shl(16)
 	default:

@@ -27,7 +27,8 @@ func (l *lowerer) survey(of ir.Addresses, row int) int {
 	isTemporary := of.Low.Base == ir.Frame && of.Low.Offset != laneBytesOffset
 	for i := range c.of {
 		known := c.of[i]
-		if known.Listed = known.Listed && of.Listed; known == of && !isTemporary {
+		known.Listed = known.Listed && of.Listed
+		if known == of && !isTemporary {
 			return i
 		}
 	}
@@ -130,9 +131,11 @@ func (l *lowerer) lowerMemory() bool {
 	if move == nil || !isUnderstood(&in.Inst) {
 		return false
 	}
-	if _, t.isRamp = l.rampAddress(); t.isRamp {
+	_, t.isRamp = l.rampAddress()
+	if t.isRamp {
 		x := rampArgs{lowerer: l, inst: &in.Inst}
-		if t.ramp = x.source(isa.SrcAddr); in.Mem.Space == isa.LDS {
+		t.ramp = x.source(isa.SrcAddr)
+		if in.Mem.Space == isa.LDS {
 			t.ramp = x.signed(t.ramp)
 		}
 		l.leaveIf(x.failures...)
@@ -147,7 +150,8 @@ func (l *lowerer) lowerMemory() bool {
 	default:
 		t.data = l.rowAt(l.layout.RowOf(data))
 	}
-	if t.isUniform = l.isUniformLoad(); t.isUniform {
+	t.isUniform = l.isUniformLoad()
+	if t.isUniform {
 		t.moveUniformly(move)
 		return true
 	}
@@ -202,7 +206,8 @@ func (t *transfer) mover() func() {
 
 // begin emits the stretch, and skips the instruction if no lane is active.
 func (t *transfer) begin() {
-	if t.flush(); !t.lockstep.on {
+	t.flush()
+	if !t.lockstep.on {
 		t.out.JumpIf(t.mask(isa.EXEC).Zero(), t.done)
 	}
 }

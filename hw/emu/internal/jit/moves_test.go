@@ -101,17 +101,20 @@ func (r *moveRig) try(exec uint64, stride, period int) {
 	lowest, highest, start := math.MaxInt, math.MinInt, 0
 	for lane := range offsets {
 		if lane%period == 0 {
-			if start = r.random.IntN(1000); r.move.Lines.Width > 0 {
+			start = r.random.IntN(1000)
+			if r.move.Lines.Width > 0 {
 				start = lane / period * linePitch
 			}
 		}
-		if offsets[lane] = start + lane%period*stride; exec>>lane&1 != 0 {
+		offsets[lane] = start + lane%period*stride
+		if exec>>lane&1 != 0 {
 			lowest, highest = min(lowest, offsets[lane]), max(highest, offsets[lane])
 		}
 	}
 	for _, shift := range []int{-lowest, len(r.memory) - size - highest} {
 		for i := range r.VGPR {
-			if r.VGPR[i] = r.random.Uint32(); i < r.lanes && exec>>i&1 != 0 {
+			r.VGPR[i] = r.random.Uint32()
+			if i < r.lanes && exec>>i&1 != 0 {
 				r.VGPR[i] = uint32(offsets[i] + shift)
 			}
 		}

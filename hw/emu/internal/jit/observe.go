@@ -15,7 +15,8 @@ func (l *lowerer) observe() {
 	if l.hooks&(wave.HookRuns|wave.HookSums) != 0 && (l.index == 0 || changesExec(&l.block.insts[l.index-1].Inst, l.layout)) {
 		end := l.in.pc
 		for i := l.index; i < len(l.block.insts) && !l.block.insts[i].isStepped(); i++ {
-			if end = l.block.insts[i].next.pc; changesExec(&l.block.insts[i].Inst, l.layout) {
+			end = l.block.insts[i].next.pc
+			if changesExec(&l.block.insts[i].Inst, l.layout) {
 				break
 			}
 		}
@@ -50,7 +51,8 @@ func (t *Thread) singleStep(w *wave.Wave, x *exit) wave.Stop {
 	w.Budget += int64(x.refund)
 	budget, stop := w.Budget, wave.Running
 	if x.kind == beforeExit {
-		if stop = t.interp.Execute(w, x.inst); stop != wave.Faulted {
+		stop = t.interp.Execute(w, x.inst)
+		if stop != wave.Faulted {
 			w.Budget--
 		}
 	}

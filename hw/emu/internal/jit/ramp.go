@@ -148,7 +148,8 @@ func (x *rampArgs) shiftLeft(a, by ramp, limit int) ramp {
 	x.need(by.isUniform() && (a.isUniform() || count.Op == ir.Literal && count.Value < 32))
 	r := uniform(a.first.Shl(count))
 	if !a.isUniform() {
-		r.pitch, r.stride = a.pitch.Shl(count), a.stride<<count.Value
+		r.pitch = a.pitch.Shl(count)
+		r.stride = a.stride << count.Value
 	}
 	return r
 }
@@ -157,7 +158,8 @@ func (x *rampArgs) shiftLeft(a, by ramp, limit int) ramp {
 // varies below the bit and the pitch above it.
 func (x *rampArgs) split(a ramp, bit *ir.Expr) (below ramp, above *ir.Expr) {
 	const usual, usualForAnyPitch = 8, 24
-	if below, above = a, ir.Int(0); a.isUniform() {
+	below, above = a, ir.Int(0)
+	if a.isUniform() {
 		return below, above
 	}
 	at := min(bit.Value, 32)
@@ -177,7 +179,8 @@ func (x *rampArgs) shiftRight(a, by ramp, signed bool) ramp {
 	_, above := x.split(a, count)
 	r, bits := uniform(a.first.Low(4).Shr(count)), uint64(32)
 	if signed {
-		r.first, bits = a.first.Sign(4).Sar(count), 31
+		r.first = a.first.Sign(4).Sar(count)
+		bits = 31
 	}
 	if !above.Is(0) {
 		x.assumeWithin(a, bits)

@@ -125,10 +125,12 @@ func (l *lowerer) lowerRamps() bool {
 		if !isVector(&in.Dst) || in.Dst.Sel != isa.Dword || touchesExec(&in.Dst2) {
 			return false
 		}
-		if x.result = x.evaluate(); x.failed || !x.result.isModest() || !x.carry && x.wantsCarry() {
+		x.result = x.evaluate()
+		if x.failed || !x.result.isModest() || !x.carry && x.wantsCarry() {
 			return false
 		}
-		parts, failures = append(parts, x), append(failures, x.failures...)
+		parts = append(parts, x)
+		failures = append(failures, x.failures...)
 	}
 	if carry := &l.in.Dst2; carry.Kind == isa.SGPR {
 		l.beforeScalarWrite(carry.Reg, carry.Dwords)

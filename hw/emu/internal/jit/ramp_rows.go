@@ -59,7 +59,8 @@ func (l *lowerer) setRamp(changes []ir.Assignment, row int, r ramp) []ir.Assignm
 	l.stretch.written.Remove(row, 1)
 	l.stretch.ramps.Remove(row, 1)
 	l.surveys.forget(row, 1)
-	if l.lockstep.known.Remove(row, 1); !l.liveAfter().active.Has(row) {
+	l.lockstep.known.Remove(row, 1)
+	if !l.liveAfter().active.Has(row) {
 		return changes
 	}
 	place := func(value, field *ir.Expr) *ir.Expr {

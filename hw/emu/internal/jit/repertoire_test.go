@@ -131,7 +131,8 @@ func newRepertoire(layout wave.Layout, random *rand.Rand, samples int) *repertoi
 		if known && len(r.kinds[index]) >= perKind {
 			continue
 		}
-		if e, ok = r.tame(e, in, random); !ok {
+		e, ok = r.tame(e, in, random)
+		if !ok {
 			continue
 		}
 		if !known {
@@ -263,7 +264,8 @@ func (g taming) memoryCost(in *isa.Inst, work func(*isa.Operand)) (cost int) {
 	}
 	aim(&in.Src[isa.SrcOffset], offsetSGPR)
 	offsets := uint32(in.Mem.Offset | in.Mem.Offset2)
-	if cost += strayCost * bits.OnesCount32(offsets>>9); g.plain {
+	cost += strayCost * bits.OnesCount32(offsets>>9)
+	if g.plain {
 		cost += bits.OnesCount32(offsets & 3)
 	}
 	for _, unwanted := range []bool{in.Mem.GDS, in.Mem.TFE, in.Mem.Indexed, g.plain && in.Mem.Scope >= isa.AgentScope} {

@@ -67,7 +67,8 @@ func (in *inst) chooseRoute(layout *wave.Layout) {
 		in.next.mode &^= wave.GPRIndexing
 	default:
 	}
-	switch in.route = routeOf[in.Op]; {
+	in.route = routeOf[in.Op]
+	switch {
 	case interp.Check(layout, &in.Inst) != nil:
 		in.route = invalidRoute
 	case in.commits && (in.mode&alteredVectors != 0 || in.route == escapeRoute):
@@ -102,7 +103,9 @@ func (in *inst) setsKnownMode() bool {
 	case in.Op == isa.SDenormMode:
 		offset, size, value = 4, 4, field
 	case in.Op == isa.SSetregImm32B32 && field&63 == modeRegister:
-		offset, size, value = field>>6&31, field>>11&31+1, uint32(in.Src[0].Value)
+		offset = field >> 6 & 31
+		size = field>>11&31 + 1
+		value = uint32(in.Src[0].Value)
 	}
 	if size == 0 || offset+size > floatBits {
 		return false

@@ -138,7 +138,8 @@ func (l *lowerer) lowerScalar() bool {
 	}
 	var okA, okB bool
 	x.a, okA = read(&in.Src[0])
-	if x.b, okB = read(&in.Src[1]); !okA || !okB {
+	x.b, okB = read(&in.Src[1])
+	if !okA || !okB {
 		return false
 	}
 	if op.flags&readsDst != 0 && in.Dst.Kind == isa.SGPR {

@@ -20,7 +20,8 @@ func (l *lowerer) lowerScalarFloat() bool {
 	l.flush()
 	x := lanewise{lowerer: l, inst: l.in.Inst}
 	x.inst.Op, x.inst.Cond = interp.VectorTwin(l.in.Op)
-	if x.computeOne(); x.declined {
+	x.computeOne()
+	if x.declined {
 		return false
 	}
 	isCompare, result := x.inst.Cond != 0, x.result.low
@@ -29,7 +30,8 @@ func (l *lowerer) lowerScalarFloat() bool {
 	}
 	value := l.storeTemp(dataTemp, result).Lane(ir.Int(0))
 	l.stretch.loop.Uniform = true
-	if l.flush(); isCompare {
+	l.flush()
+	if isCompare {
 		l.out.Assign(l.scc().Set(value))
 	} else {
 		l.setScalar(&l.in.Dst, value)

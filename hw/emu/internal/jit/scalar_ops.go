@@ -185,7 +185,8 @@ func (t scalarTable) addBitFields() {
 				return nil, nil
 			}
 			top := x.a.Shl(ir.Int(64 - width).Sub(x.count(x.b)))
-			if result = top.Shr(ir.Int(64 - width)); signed {
+			result = top.Shr(ir.Int(64 - width))
+			if signed {
 				result = top.Sar(ir.Int(64 - width))
 			}
 			return result, result.NonZero()

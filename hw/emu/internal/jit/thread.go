@@ -28,8 +28,8 @@ type Thread struct {
 	filled []uint16
 	units  map[uint32]*unit // every one that frame.targets leads to
 	last   *unit
-	birth  target  // the lockstep code of the bound dispatch
-	ids    *uint32 // keeps on the heap what frame.brood points to
+	start  target  // the lockstep code of the bound dispatch
+	ids    *uint32 // keeps on the heap what frame.batch points to
 
 	// What the frame's caches are valid for.
 	env                        *wave.Env
@@ -55,7 +55,7 @@ func (t *Thread) Prepare(env *wave.Env, k wave.Kernel) wave.Registers {
 	if t.interprets(env) {
 		return wave.AllRegisters()
 	}
-	e, err := t.compiler.find(env, birthOf(env, k.Entry, k.Mode))
+	e, err := t.compiler.find(env, startOf(env, k.Entry, k.Mode))
 	if err != nil {
 		return wave.AllRegisters()
 	}
@@ -163,7 +163,8 @@ func (t *Thread) serve(w *wave.Wave, code uint64) wave.Stop {
 			return yieldIfSpent(w)
 		}
 		resume := x.resume
-		switch w.PC = x.pc; {
+		w.PC = x.pc
+		switch {
 		case x.kind == leaveExit:
 			t.writeOut(w, x.ramps)
 			w.Budget += int64(x.refund)
@@ -255,9 +256,9 @@ func (t *Thread) lookUp(at point, cached *target) bool {
 func (t *Thread) forgetCode() {
 	clear(t.frame.targets[:])
 	clear(t.units)
-	t.frame.brood.end()
+	t.frame.batch.end()
 	clear(t.frame.resumes[:])
-	t.birth.pc = noPC
+	t.start.pc = noPC
 }
 
 func (t *Thread) bind(env *wave.Env) {
@@ -284,6 +285,7 @@ func (t *Thread) bind(env *wave.Env) {
 	}
 	t.env, t.generation, t.codeGeneration = env, env.Space.Generation(), env.Space.CodeGeneration()
 	t.frame.ldsAperture, t.frame.scratchAperture = env.LDSAperture, env.ScratchAperture
-	t.frame.scratchBytes, t.birth.pc = uint64(env.ScratchBytes), noPC
+	t.frame.scratchBytes = uint64(env.ScratchBytes)
+	t.start.pc = noPC
 	clear(t.frame.resumes[:])
 }

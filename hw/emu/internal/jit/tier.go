@@ -46,7 +46,8 @@ func (c *Compiler) chooseTier(env *wave.Env, k wave.Kernel) {
 	}
 	key := keyOf(env, at)
 	earlier := c.dispatched[key]
-	if c.dispatched[key] = min(earlier+waves, minLockstepWaves); earlier+waves < minLockstepWaves {
+	c.dispatched[key] = min(earlier+waves, minLockstepWaves)
+	if earlier+waves < minLockstepWaves {
 		env.IDs = wave.IDs{}
 	}
 	if waves > maxPostponedWaves || waves == 0 || earlier > 0 || len(c.entries[key]) > 0 {
@@ -69,9 +70,11 @@ func (c *Compiler) isPostponed(env *wave.Env, interpreted int64, stop wave.Stop)
 		return false
 	}
 	if stop == wave.Ended && p.unclaimed > 0 {
-		p.left, p.unclaimed = p.left+p.share, p.unclaimed-1
+		p.left += p.share
+		p.unclaimed--
 	}
-	if p.left -= interpreted; p.left <= 0 {
+	p.left -= interpreted
+	if p.left <= 0 {
 		p.env = nil
 	}
 	return p.env != nil

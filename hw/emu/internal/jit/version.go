@@ -55,8 +55,10 @@ func (l *lowerer) chooseVersion(b *block, ramps []rampRow) *version {
 		if v.idle != s.idle {
 			continue
 		}
-		if latest = v; !slices.ContainsFunc(v.ramps, func(want rampRow) bool { return !s.provides(want) }) {
-			if usable = v; slices.EqualFunc(v.ramps, ramps, func(want, have rampRow) bool { return want.stored == have.stored }) {
+		latest = v
+		if !slices.ContainsFunc(v.ramps, func(want rampRow) bool { return !s.provides(want) }) {
+			usable = v
+			if slices.EqualFunc(v.ramps, ramps, func(want, have rampRow) bool { return want.stored == have.stored }) {
 				return v
 			}
 		}
@@ -94,7 +96,8 @@ func (l *lowerer) generalise(ramps, earlier []rampRow, wholly bool) {
 		if at < 0 {
 			continue
 		}
-		if r.exact = r.exact && earlier[at].exact; !isCaseOf(earlier[at].first, r.first) {
+		r.exact = r.exact && earlier[at].exact
+		if !isCaseOf(earlier[at].first, r.first) {
 			r.first = first
 		}
 		if !isCaseOf(earlier[at].pitch, r.pitch) {

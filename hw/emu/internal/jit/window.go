@@ -30,7 +30,8 @@ func (t *Thread) fill(by *wave.Wave, x *exit) bool {
 		return false
 	default:
 		copied := m.Window(missed, t.frame.extent, access)
-		if base, data = copied.Start, copied.Data; data == nil {
+		base, data = copied.Start, copied.Data
+		if data == nil {
 			return false
 		}
 		marks = uintptr(unsafe.Pointer(&copied.Marks[0])) - uintptr(unsafe.Pointer(&data[0]))
@@ -41,7 +42,8 @@ func (t *Thread) fill(by *wave.Wave, x *exit) bool {
 		if uint64(missed-allowed) >= size {
 			return false
 		}
-		start, end = max(start, allowed), min(end, allowed+hw.Addr(size))
+		start = max(start, allowed)
+		end = min(end, allowed+hw.Addr(size))
 	}
 	if w.holds(missed) && end <= w.end {
 		return false

@@ -19,7 +19,8 @@ func layoutOf(op *Operation, source int) inputLayout {
 	if sparse && source == 0 {
 		l.depth /= 2
 	}
-	l.run, l.groups = l.items, l.depth/l.items
+	l.run = l.items
+	l.groups = l.depth / l.items
 	switch {
 	case op.Gen >= isa.RDNA4 && width == 16 && sparse && source == 1:
 		l.run = 8

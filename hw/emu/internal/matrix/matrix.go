@@ -107,7 +107,10 @@ func accumulate(e isa.Element, sums, row, columns []float64) {
 		b0, b1, b2, b3 := columns[:depth], columns[depth:][:depth], columns[2*depth:][:depth], columns[3*depth:][:depth]
 		s0, s1, s2, s3 := sums[0], sums[1], sums[2], sums[3]
 		for k, a := range row {
-			s0, s1, s2, s3 = s0+a*b0[k], s1+a*b1[k], s2+a*b2[k], s3+a*b3[k]
+			s0 += a * b0[k]
+			s1 += a * b1[k]
+			s2 += a * b2[k]
+			s3 += a * b3[k]
 		}
 		sums[0], sums[1], sums[2], sums[3] = s0, s1, s2, s3
 	}

@@ -67,7 +67,8 @@ func (s *Space) transfer(addr hw.Addr, p []byte, access Access, cached bool) *hw
 		if err != nil {
 			return hostFault(addr, access, err)
 		}
-		addr, p = addr+hw.Addr(len(part)), p[len(part):]
+		addr += hw.Addr(len(part))
+		p = p[len(part):]
 	}
 	return nil
 }

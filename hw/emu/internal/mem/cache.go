@@ -81,7 +81,8 @@ func (c *Cache) window(wanted, bounds span, access Access) Window {
 		l.written.Store(true)
 		c.written.Store(true)
 	}
-	if l.fetch(c.host, fetched, bounds, access, c.fetchesAll > 0); fetched.size() <= blockSize {
+	l.fetch(c.host, fetched, bounds, access, c.fetchesAll > 0)
+	if fetched.size() <= blockSize {
 		bounds = bounds.within(span{wanted.start - min(wanted.start, lineSize), wanted.end + lineSize})
 	}
 	held := l.runAround(wanted.start, bounds, access)
@@ -177,13 +178,15 @@ func (c *Cache) addLine(s span) (l *line) {
 		if s.size() > c.room {
 			return nil
 		}
-		if l = newLine(s.size()); l == nil {
+		l = newLine(s.size())
+		if l == nil {
 			c.room = 0
 			return nil
 		}
 		c.room -= s.size()
 	}
-	l.span, c.held = s, append(c.held, l)
+	l.span = s
+	c.held = append(c.held, l)
 	for at := s.start; at < s.end; at += lineSize {
 		c.lines[at] = l
 	}
@@ -257,7 +260,8 @@ func (c *Cache) sync() {
 		}
 	}
 	c.reviewDemands()
-	if c.fetchesAll = max(c.fetchesAll-1, 0); len(c.unfetched) > 0 {
+	c.fetchesAll = max(c.fetchesAll-1, 0)
+	if len(c.unfetched) > 0 {
 		c.fetchesAll = 1024
 		clear(c.unfetched)
 	}

@@ -34,10 +34,13 @@ func (c *Cache) demand(wanted, bounds span, access Access) (span, bool) {
 	case len(c.demands) == mostDemands:
 		return wanted, isSmall
 	default:
-		i, c.demands = len(c.demands), append(c.demands, demand{bounds: bounds, access: access, hull: wanted})
+		i = len(c.demands)
+		c.demands = append(c.demands, demand{bounds: bounds, access: access, hull: wanted})
 	}
 	d := &c.demands[i]
-	if d.hull, d.cost = d.hull.union(wanted), d.cost+requestCost; !isSmall {
+	d.hull = d.hull.union(wanted)
+	d.cost += requestCost
+	if !isSmall {
 		d.cost += interpreterCost
 	}
 	if d.isEarned() {

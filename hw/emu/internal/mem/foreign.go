@@ -135,7 +135,8 @@ func (f *Foreign) transfer(m *Mapping, addr hw.Addr, p []byte, access Access) er
 		if err != nil {
 			return err
 		}
-		addr, p = addr+hw.Addr(len(part)), p[len(part):]
+		addr += hw.Addr(len(part))
+		p = p[len(part):]
 	}
 	return nil
 }

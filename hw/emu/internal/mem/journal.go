@@ -46,7 +46,9 @@ func (j *Journal) Undo(addr uint64, now, before []byte) {
 				now[i] = before[i]
 			}
 		}
-		addr, now, before = addr+uint64(size), now[size:], before[size:]
+		addr += uint64(size)
+		now = now[size:]
+		before = before[size:]
 	}
 }
 

@@ -54,7 +54,8 @@ func newLine(size uint64) *line {
 // pagesIn gives a block's bits for the pages that a span touches.
 func (l *line) pagesIn(index int, s span) uint32 {
 	start := l.start + uint64(index)*blockSize
-	if s = s.within(span{start, start + blockSize}); s.start >= s.end {
+	s = s.within(span{start, start + blockSize})
+	if s.start >= s.end {
 		return 0
 	}
 	first, last := (s.start-start)/hw.PageSize, (s.end-1-start)/hw.PageSize
@@ -138,12 +139,14 @@ func (l *line) runAround(addr uint64, bounds span, access Access) span {
 	for whole := true; whole && l.start+uint64(first)*hw.PageSize > bounds.start; {
 		top := (first - 1) % pagesPerBlock
 		count := bits.LeadingZeros32(^(l.blocks[(first-1)/pagesPerBlock].pagesFor(access) << (pagesPerBlock - 1 - top)))
-		first, whole = first-count, count == top+1
+		first -= count
+		whole = count == top+1
 	}
 	for whole := true; whole && l.start+uint64(end)*hw.PageSize < bounds.end; {
 		bottom := end % pagesPerBlock
 		count := bits.TrailingZeros32(^(l.blocks[end/pagesPerBlock].pagesFor(access) >> bottom))
-		end, whole = end+count, count == pagesPerBlock-bottom
+		end += count
+		whole = count == pagesPerBlock-bottom
 	}
 	return span{l.start + uint64(first)*hw.PageSize, l.start + uint64(end)*hw.PageSize}.within(bounds)
 }

@@ -38,7 +38,8 @@ func (s *Space) StoreFlag(addr hw.Addr, p []byte) *hw.Fault {
 		if fault != nil {
 			return fault
 		}
-		addr, p = addr+hw.Addr(len(part)), p[len(part):]
+		addr += hw.Addr(len(part))
+		p = p[len(part):]
 	}
 	return nil
 }

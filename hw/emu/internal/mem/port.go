@@ -157,7 +157,9 @@ func (p *Port) Copy(dst, src hw.Addr, size uint64) {
 			p.Fault = p.Space.Read(src, buffer)
 			p.Write(dst, buffer)
 		}
-		dst, src, size = dst+hw.Addr(n), src+hw.Addr(n), size-n
+		dst += hw.Addr(n)
+		src += hw.Addr(n)
+		size -= n
 	}
 }
 
@@ -178,6 +180,7 @@ func (p *Port) Fill(dst hw.Addr, value uint32, size uint64) {
 	for size > 0 && p.Fault == nil {
 		n := min(size, uint64(len(pattern)))
 		p.Write(dst, pattern[:n])
-		dst, size = dst+hw.Addr(n), size-n
+		dst += hw.Addr(n)
+		size -= n
 	}
 }

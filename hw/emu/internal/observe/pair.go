@@ -52,7 +52,8 @@ func (p *pair) Allowed(addr hw.Addr, write bool) (start hw.Addr, size uint64) {
 	for _, o := range p {
 		if o.hooks&wave.HookBounds != 0 {
 			from, size := o.Allowed(addr, write)
-			start, end = max(start, from), min(end, from+hw.Addr(size))
+			start = max(start, from)
+			end = min(end, from+hw.Addr(size))
 		}
 	}
 	return start, uint64(max(end, start) - start)

@@ -72,7 +72,8 @@ func (p *Process) Writable(addr, size uint64) bool {
 func (a *areas) query(addr uint64) (area mem.Area, found, answered bool) {
 	const procmapQuery, readable, writable, shared = 0xc0686611, 1, 2, 8
 	ask := func(q *mappingQuery) unix.Errno {
-		q.size, q.addr = uint64(unsafe.Sizeof(*q)), addr
+		q.size = uint64(unsafe.Sizeof(*q))
+		q.addr = addr
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(a.fd), procmapQuery, uintptr(unsafe.Pointer(q)))
 		return errno
 	}

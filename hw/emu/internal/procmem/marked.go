@@ -78,7 +78,8 @@ func (p *Process) writeScattered(addr uint64, data, marks []byte, pages []int) e
 	for len(pages) > 0 {
 		count := min(len(pages), len(agent.Mailbox{}.Patches))
 		served, err := p.mailbox.call(p, func(m *agent.Mailbox) {
-			m.PatchCount, m.UpdateCount = uint32(count), 0
+			m.PatchCount = uint32(count)
+			m.UpdateCount = 0
 			for i, page := range pages[:count] {
 				patch := &m.Patches[i]
 				patch.Addr = addr + uint64(page)
@@ -112,7 +113,8 @@ func (p *Process) WriteInOrder(pieces []mem.Piece) error {
 		var packed []byte
 		ranges := make([]unix.RemoteIovec, len(some))
 		for i, piece := range some {
-			packed, ranges[i] = append(packed, piece.Data...), unix.RemoteIovec{Base: uintptr(piece.Addr), Len: len(piece.Data)}
+			packed = append(packed, piece.Data...)
+			ranges[i] = unix.RemoteIovec{Base: uintptr(piece.Addr), Len: len(piece.Data)}
 		}
 		if err := p.scatter(packed, ranges); err != nil {
 			return err

@@ -38,10 +38,12 @@ func TestWriteMarkedAndPatchesStoreOnlyMarkedBytes(t *testing.T) {
 	for round := range 60 {
 		data, marks, want := make([]byte, len(memory)), make([]byte, len(memory)), slices.Clone(memory)
 		for at, mark := 0, byte(0); at < len(marks); at++ {
-			if data[at] = byte(random.Uint32()); random.IntN(1<<(round%15)) == 0 {
+			data[at] = byte(random.Uint32())
+			if random.IntN(1<<(round%15)) == 0 {
 				mark = ^mark
 			}
-			if marks[at] = mark; mark != 0 {
+			marks[at] = mark
+			if mark != 0 {
 				want[at] = data[at]
 			}
 		}

@@ -32,7 +32,8 @@ func (p *Process) Update(updates []mem.Update) error {
 			updates[i].Done(requests[i].Old)
 		}
 		clear(guesses)
-		if updates = updates[done:]; done < len(requests) {
+		updates = updates[done:]
+		if done < len(requests) {
 			updates[0].Op, guesses[wordOf(&requests[done])] = agent.Expect, requests[done].Old
 		}
 		batch = min(2*done+1, len(agent.Mailbox{}.Updates)) // what follows a wrong guess is prepared in vain
@@ -58,7 +59,8 @@ func (p *Process) request(u *mem.Update, guesses map[word]uint64) (request agent
 		old, err = p.load(&request)
 	}
 	next := u.Apply(old)
-	if guesses[wordOf(&request)] = next; u.Op == agent.Expect {
+	guesses[wordOf(&request)] = next
+	if u.Op == agent.Expect {
 		request.Data, request.Second = next, old
 	}
 	return request, err

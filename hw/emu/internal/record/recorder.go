@@ -44,7 +44,8 @@ type launchKey struct {
 // NewRecorder says in log what it has captured. Under a limit on the host's memory, it keeps little between dispatches.
 func NewRecorder(choice capture.Choice, seed, hostLimit uint64, log *slog.Logger) *Recorder {
 	r := &Recorder{choice: choice, seed: seed, log: log, launches: map[launchKey]int{}, taken: map[string]bool{}}
-	if r.spares.most = keptSlabs; hostLimit != 0 {
+	r.spares.most = keptSlabs
+	if hostLimit != 0 {
 		r.spares.most = int(min(keptSlabs, hostLimit/16/slabSize))
 	}
 	return r
@@ -128,7 +129,8 @@ func begin(client observe.Client, launch *observe.Dispatch, copies *copies) *rec
 }
 
 func (r *recording) end() {
-	if r.copies.release(); r.journal != nil {
+	r.copies.release()
+	if r.journal != nil {
 		r.space.Cache().CloseJournal(r.journal)
 	}
 }
@@ -174,7 +176,8 @@ func (r *recording) finish(outcome error) *capture.Dispatch {
 	}
 	if outcome != nil {
 		_, faulted := errors.AsType[*hw.Fault](outcome)
-		d.Failure, d.Unfinished = outcome.Error(), !faulted
+		d.Failure = outcome.Error()
+		d.Unfinished = !faulted
 	}
 	for _, a := range r.sorted() {
 		d.Regions = append(d.Regions, r.region(a, a.Size <= wholeMapping && !a.Paged || a.Contains(l.Entry, 1)))

@@ -158,7 +158,8 @@ func (r *replay) restore(region *capture.Region) error {
 	for _, freed := range [...]bool{true, false} {
 		for _, a := range r.Allocations {
 			if offset := uint64(a.Addr - region.Addr); a.Freed == freed && offset < region.Size && a.Size <= region.Size-offset {
-				if r.process.Allocated(a.Addr, a.Size); freed {
+				r.process.Allocated(a.Addr, a.Size)
+				if freed {
 					r.process.Freed(a.Addr)
 				}
 			}
@@ -220,7 +221,8 @@ func (r *replay) dispatching(client observe.Client, l *observe.Dispatch) {
 	l.OnEnd(func(err error) {
 		r.ended = true
 		r.outcome.Corrections = corrections.rules()
-		if r.outcome.Fault, _ = errors.AsType[*hw.Fault](err); err == nil || r.outcome.Fault != nil {
+		r.outcome.Fault, _ = errors.AsType[*hw.Fault](err)
+		if err == nil || r.outcome.Fault != nil {
 			r.err = r.checkCoverage()
 			r.outcome.Difference = r.compare()
 		}
@@ -253,7 +255,8 @@ func (r *replay) giveHostInput(who waveID, pc hw.Addr, touch interp.Touch) {
 	if m := r.tracker.space.Find(input.Addr); m.Contains(input.Addr, uint64(len(input.Data))) {
 		copy(m.Data[input.Addr-m.Start:], input.Data)
 	}
-	if q.given++; q.given >= input.Times {
+	q.given++
+	if q.given >= input.Times {
 		q.inputs, q.given = q.inputs[1:], 0
 	}
 }

@@ -73,8 +73,10 @@ type copies struct {
 func (c *copies) room(size uint64) []byte {
 	if uint64(len(c.free)) < size && !c.starved {
 		next, ok := c.spares.take(c.reserve)
-		if c.starved = !ok; ok {
-			c.slabs, c.free = append(c.slabs, next), next.Data
+		c.starved = !ok
+		if ok {
+			c.slabs = append(c.slabs, next)
+			c.free = next.Data
 		}
 	}
 	if c.starved {

@@ -113,7 +113,8 @@ func (t *tracker) use(addr hw.Addr, write bool) span {
 	defer t.mutex.Unlock()
 	a := t.areas[m]
 	if a == nil {
-		if a = (&area{Mapping: m, host: t.isHost(m), chunkSize: chunkSize}); t.byPage(m) {
+		a = (&area{Mapping: m, host: t.isHost(m), chunkSize: chunkSize})
+		if t.byPage(m) {
 			a.chunkSize = hw.PageSize
 		}
 		a.chunks, t.areas[m] = uint((m.Size+a.chunkSize-1)/a.chunkSize), a

@@ -10,15 +10,15 @@ import (
 // spinTime is how long doorbells are watched closely after the last work, because more tends to follow.
 const spinTime = 2 * time.Millisecond
 
-// A politeContext cuts a long step short when somebody wants the lock. The next step carries on from there.
+// A yieldingContext cuts a long step short when somebody wants the lock. The next step carries on from there.
 // It works because the device only ever asks for Err.
-type politeContext struct {
+type yieldingContext struct {
 	context.Context
 	scheduler *Scheduler
 	started   time.Time
 }
 
-func (c *politeContext) Err() error {
+func (c *yieldingContext) Err() error {
 	const fairShare = 200 * time.Microsecond
 	if c.scheduler.contenders.Load() > 0 && time.Since(c.started) > fairShare {
 		return context.Canceled
@@ -31,13 +31,14 @@ func (s *Scheduler) Run(ctx context.Context) {
 	s.Lock()
 	defer s.Unlock()
 	lastWork, warned := time.Now(), false
-	step := &politeContext{Context: ctx, scheduler: s}
+	step := &yieldingContext{Context: ctx, scheduler: s}
 	for ctx.Err() == nil {
 		step.started = time.Now()
 		worked := s.device.Step(step)
 		s.wakePollers()
 		if worked {
-			lastWork, warned = time.Now(), false
+			lastWork = time.Now()
+			warned = false
 			s.admit()
 			continue
 		}
@@ -53,7 +54,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 			warned = true
 			s.device.Stalled()
 		default:
-			s.doze(ctx, nil, napAfter(idle))
+			s.doze(ctx, nil, pollInterval(idle))
 		}
 	}
 }

@@ -208,7 +208,7 @@ func (s *Scheduler) waitStepped(ctx context.Context, w *Waiter, timeout time.Dur
 }
 
 func (s *Scheduler) leadOrFollow(ctx context.Context, w *Waiter) {
-	defer s.findHeir(w) // also if the device panics
+	defer s.handOver(w) // also if the device panics
 	for !w.ready && ctx.Err() == nil {
 		if s.leader == nil {
 			s.leader = w
@@ -221,14 +221,14 @@ func (s *Scheduler) leadOrFollow(ctx context.Context, w *Waiter) {
 	}
 }
 
-// findHeir wakes a follower if nobody leads once w has left.
-func (s *Scheduler) findHeir(w *Waiter) {
+// handOver wakes a follower if nobody leads once w has left.
+func (s *Scheduler) handOver(w *Waiter) {
 	if s.leader == w {
 		s.leader = nil
 	}
 	if s.leader == nil {
-		for heir := range s.followers {
-			signal(heir.wake)
+		for follower := range s.followers {
+			signal(follower.wake)
 			break
 		}
 	}
@@ -273,13 +273,14 @@ func (s *Scheduler) rest(ctx context.Context, w *Waiter) {
 	case len(s.timers) > 0:
 		s.skipToTimer(ctx, w)
 	default: // another goroutine's stores to memory tell nobody, so the device must look again soon
-		s.doze(ctx, w.wake, napAfter(s.idle))
+		s.doze(ctx, w.wake, pollInterval(s.idle))
 	}
 	if s.overdue > 0 {
 		return
 	}
 	before := s.idle
-	if s.idle += time.Since(start); before < s.StallTime && s.idle >= s.StallTime {
+	s.idle += time.Since(start)
+	if before < s.StallTime && s.idle >= s.StallTime {
 		s.device.Stalled()
 	}
 }
@@ -312,7 +313,7 @@ func (s *Scheduler) skipToTimer(ctx context.Context, w *Waiter) {
 	}
 }
 
-func napAfter(idle time.Duration) time.Duration {
+func pollInterval(idle time.Duration) time.Duration {
 	return min(max(idle/100, 500*time.Microsecond), 5*time.Millisecond)
 }
 

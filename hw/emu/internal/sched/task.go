@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// patience is how long a task may keep its turn. One that takes longer is probably a user's callback that
+// maxTurnTime is how long a task may keep its turn. One that takes longer is probably a user's callback that
 // waits for the leader's goroutine, and losing repeatability is better than hanging.
-const patience = 200 * time.Millisecond
+const maxTurnTime = 200 * time.Millisecond
 
 type task struct {
 	turnEnded chan struct{}
@@ -77,7 +77,7 @@ func (s *Scheduler) runTasks(ctx context.Context) {
 
 func (s *Scheduler) awaitTask(ctx context.Context) {
 	for s.running != nil && ctx.Err() == nil {
-		if !s.doze(ctx, s.running.turnEnded, patience) && s.running != nil {
+		if !s.doze(ctx, s.running.turnEnded, maxTurnTime) && s.running != nil {
 			s.running.overdue, s.running = true, nil
 			s.overdue++
 		}

@@ -39,7 +39,8 @@ func (a Axis) Place(p *Footprint, coordinates []uint32, offsets []int32) {
 	// Beyond these limits a float is an even whole number, so no address mode can tell it from the limit.
 	scale, limit := float64(FullWeight), float32(1<<40)
 	if a.Normalized {
-		scale, limit = float64(FullWeight*a.Size), 1<<25
+		scale = float64(FullWeight * a.Size)
+		limit = 1 << 25
 	}
 	lowest, highest := a.halfBorder()
 	rounding, centre, size := 0.5, int64(0), int64(a.Size)
@@ -49,7 +50,8 @@ func (a Axis) Place(p *Footprint, coordinates []uint32, offsets []int32) {
 	case a.Truncate:
 		rounding = 0
 	}
-	offsets, p.Border = offsets[:len(coordinates)], [2]uint64{}
+	offsets = offsets[:len(coordinates)]
+	p.Border = [2]uint64{}
 	var between uint64
 	for lane, bits := range coordinates {
 		x := math.Float32frombits(bits)

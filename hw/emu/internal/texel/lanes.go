@@ -67,7 +67,8 @@ func (f Format) Unpack(dst []uint32, from *Elements, c int) {
 		lowest, highest := limits(n, width)
 		unit, least := float32(highest), float32(-1)
 		if n == imagedesc.Uscaled || n == imagedesc.Sscaled {
-			unit, least = 1, float32(lowest)
+			unit = 1
+			least = float32(lowest)
 		}
 		if lowest < 0 {
 			mask = math.MaxUint32

@@ -8,7 +8,7 @@ type Arrival struct {
 
 // A Workgroup is what a wave can learn of its siblings.
 type Workgroup interface {
-	// Barrier gives the signals that the barrier has had and needs. It needs none if the wave was born alone.
+	// Barrier gives the signals that the barrier has had and needs. It needs none if the wave started alone.
 	Barrier(asker *Wave) (signals, members int)
 }
 

@@ -147,7 +147,8 @@ func AssembleEach(tb testing.TB, target *isa.Target, lanes int, sources []string
 	var programs [][]byte
 	for code := Assemble(tb, target, lanes, string(all)); len(programs) < len(sources); {
 		end := 4 + binary.LittleEndian.Uint32(code)
-		programs, code = append(programs, code[4:end:end]), code[end:]
+		programs = append(programs, code[4:end:end])
+		code = code[end:]
 	}
 	return programs
 }

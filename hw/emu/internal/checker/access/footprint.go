@@ -71,7 +71,8 @@ func isUniform(row []uint32, exec uint64) bool {
 	value := row[wave.FirstLane(exec)]
 	for exec != 0 {
 		first, end, rest := nextLanes(exec)
-		if exec = rest; row[first] != value || !SameWords(row[first:end-1], row[first+1:end]) {
+		exec = rest
+		if row[first] != value || !SameWords(row[first:end-1], row[first+1:end]) {
 			return false
 		}
 	}
@@ -96,7 +97,9 @@ func (a *Access) patternOf(row []uint32, exec uint64, size int) *pattern {
 			lanes := row[lane:end]
 			n, stride := measureSweep(lanes, uint32(size))
 			sweeps = append(sweeps, Sweep{lanes[0], uint8(lane), uint8(n), uint8(stride)})
-			lowest, highest, lane = min(lowest, lanes[0]), max(highest, lanes[n-1]), lane+n
+			lowest = min(lowest, lanes[0])
+			highest = max(highest, lanes[n-1])
+			lane += n
 		}
 	}
 	p.Sweeps, p.Lowest, p.Highest = sweeps, lowest, highest
@@ -126,8 +129,11 @@ func (a *Access) measure(w *wave.Wave, in *code.Instruction) *Footprint {
 	if !in.Plain || exec == 0 && in.Unit != isa.ScalarMemory {
 		return nil
 	}
-	f.Space, f.Size, f.Bases = isa.Global, int(in.Mem.Bytes), f.room[:1]
-	if f.Access = mem.Read; in.Op == isa.Store {
+	f.Space = isa.Global
+	f.Size = int(in.Mem.Bytes)
+	f.Bases = f.room[:1]
+	f.Access = mem.Read
+	if in.Op == isa.Store {
 		f.Access = mem.Write
 	} else if in.Op == isa.Atomic {
 		f.Access |= mem.Write
@@ -163,7 +169,8 @@ func (a *Access) measure(w *wave.Wave, in *code.Instruction) *Footprint {
 		}
 	}
 	f.pattern = a.patternOf(w.Row(int(addr.Reg)), exec, f.Size)
-	if f.room = [2]hw.Addr{base + hw.Addr(in.Mem.Offset), hw.Addr(in.Mem.Offset2)}; in.Mem.Pair {
+	f.room = [2]hw.Addr{base + hw.Addr(in.Mem.Offset), hw.Addr(in.Mem.Offset2)}
+	if in.Mem.Pair {
 		f.Bases = f.room[:]
 	}
 	for i := 0; f.Space == isa.LDS && i < len(f.Bases); i++ {

@@ -32,7 +32,7 @@ func NewGroup(waves int, hasStack bool) *Group {
 // A Wave is one wave's part in them.
 type Wave struct {
 	*report.Wave
-	born       uint64    // the lanes that it started with
+	initial    uint64    // the lanes that it started with
 	absent     uint64    // those of them that have missed a barrier
 	missed     code.Site // which
 	barriers   int       // that it has met
@@ -49,7 +49,7 @@ type storeSite struct {
 
 // Start makes s, which may have been used before, the state of a new wave.
 func (g *Group) Start(s *Wave, who *report.Wave, exec uint64) {
-	*s = Wave{Wave: who, born: exec, storeSites: s.storeSites[:0]}
+	*s = Wave{Wave: who, initial: exec, storeSites: s.storeSites[:0]}
 	g.waves[who.Index] = s
 }
 
@@ -71,13 +71,17 @@ func (s *Wave) meet(in *code.Instruction, exec uint64, hasStack bool) {
 	here := code.Site{Inst: in, Calls: s.Calls}
 	if back := exec & s.absent; back != 0 {
 		s.Report(report.Rule{Checker: check.Barrier, Name: "lanes"}, nil, func() string {
-			return fmt.Sprintf("barrier under divergence: %d of a wave's %d work-items skip it, and then go on", bits.OnesCount64(back), bits.OnesCount64(s.born))
+			return fmt.Sprintf("barrier under divergence: %d of a wave's %d work-items skip it, and then go on", bits.OnesCount64(back), bits.OnesCount64(s.initial))
 		}, s.At("barrier skipped", s.missed, wave.FirstLane(back)), s.At("later work", here, wave.FirstLane(back)))
 		s.absent = 0
 	}
 	if barrier {
-		if s.barriers, s.waiting, s.latest = s.barriers+1, true, here; s.born&^exec&^s.absent != 0 {
-			s.absent, s.missed = s.born&^exec, here
+		s.barriers++
+		s.waiting = true
+		s.latest = here
+		if s.initial&^exec&^s.absent != 0 {
+			s.absent = s.initial &^ exec
+			s.missed = here
 		}
 		return
 	}
@@ -96,7 +100,8 @@ func (g *Group) Released() {
 		if s == nil || !s.waiting {
 			continue
 		}
-		if s.waiting = false; first == nil {
+		s.waiting = false
+		if first == nil {
 			first = s
 		} else if !s.latest.Same(first.latest) {
 			s.Report(report.Rule{Checker: check.Barrier, Name: "different"}, nil, func() string { return "the waves of a workgroup meet at different barriers" },

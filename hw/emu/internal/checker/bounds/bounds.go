@@ -102,7 +102,8 @@ func (c *Checker) checkLanes(who *report.Wave, a *access.Access) {
 			}
 		default:
 			e := a.Regions.ExtentAt(t.Addr)
-			if kind, problem, where = c.judge(t, e.Region, a.Wave.Env.Space); kind == "" && e.Region != nil {
+			kind, problem, where = c.judge(t, e.Region, a.Wave.Env.Space)
+			if kind == "" && e.Region != nil {
 				allowed = region.Extent{Start: e.Start, Size: min(e.Size, e.Region.Size-uint64(e.Start-e.Region.Start))}
 			}
 		}
@@ -131,7 +132,8 @@ func (c *Checker) judge(t *interp.Touch, r *region.Region, space *mem.Space) (ki
 		if space.Find(t.Addr) != nil {
 			return "", "", nil
 		}
-		if r = c.Regions.Nearest(t.Addr); r == nil {
+		r = c.Regions.Nearest(t.Addr)
+		if r == nil {
 			return "wild", fmt.Sprintf("at %v, which is near no allocation", t.Addr), nil
 		}
 	}

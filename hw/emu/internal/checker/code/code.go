@@ -68,7 +68,8 @@ func decode(env *wave.Env, pc hw.Addr) *Instruction {
 		for i := range half.Src {
 			in.Reads = appendOperand(in.Reads, &env.Layout, &half.Src[i], i)
 		}
-		if in.Writes = appendOperand(in.Writes, &env.Layout, &half.Dst, 0); half.Matrix.Scaled {
+		in.Writes = appendOperand(in.Writes, &env.Layout, &half.Dst, 0)
+		if half.Matrix.Scaled {
 			in.Reads = appendOperand(in.Reads, &env.Layout, &half.Dst2, len(half.Src))
 		} else {
 			in.Writes = appendOperand(in.Writes, &env.Layout, &half.Dst2, 1)
@@ -133,7 +134,8 @@ func isPlain(in *isa.Inst) bool {
 func (in *Instruction) DataAt(position int) (register int, shift uint) {
 	slot := isa.SrcData
 	if size := int(in.Mem.Bytes); position >= size {
-		slot, position = isa.SrcBase, position-size
+		slot = isa.SrcBase
+		position -= size
 	}
 	for _, o := range in.Reads {
 		if o.Slot == slot {

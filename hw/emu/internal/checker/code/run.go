@@ -35,7 +35,8 @@ func (p *Program) newRun(env *wave.Env, from, to hw.Addr) *Run {
 	r := &Run{From: from, To: to, Index: len(p.runs)}
 	for pc := from; pc < to; {
 		in := p.At(env, pc)
-		pc, r.Insts = pc+hw.Addr(in.Size), append(r.Insts, in)
+		pc += hw.Addr(in.Size)
+		r.Insts = append(r.Insts, in)
 		if in.Op == isa.SBarrier || in.Stores() {
 			r.BarriersAndStores = append(r.BarriersAndStores, in)
 		}

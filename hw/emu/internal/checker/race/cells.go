@@ -100,7 +100,8 @@ func (s *cellStore) slot(addr hw.Addr) **cellPage {
 	number := addr / directoryBytes
 	d := s.recent[uint8(number)]
 	if d == nil || d.number != number {
-		if d = s.directories[number]; d == nil {
+		d = s.directories[number]
+		if d == nil {
 			d = &directory{number: number}
 			s.directories[number] = d
 		}
@@ -159,7 +160,8 @@ func (s *cellStore) forget(start hw.Addr, size uint64) {
 		if from >= to {
 			continue
 		}
-		if clear(d.pages[(from-base)/pageBytes : (to-base+pageBytes-1)/pageBytes]); d.pages == [len(d.pages)]*cellPage{} {
+		clear(d.pages[(from-base)/pageBytes : (to-base+pageBytes-1)/pageBytes])
+		if d.pages == [len(d.pages)]*cellPage{} {
 			delete(s.directories, number)
 			s.recent[uint8(number)] = nil
 		}

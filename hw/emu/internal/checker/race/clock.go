@@ -24,14 +24,16 @@ func (c clock) of(q *Queue) epochID {
 }
 
 func (c clock) join(other clock) clock {
-	if c.horizon = max(c.horizon, other.horizon); len(c.queues) < len(other.queues) {
+	c.horizon = max(c.horizon, other.horizon)
+	if len(c.queues) < len(other.queues) {
 		c.queues, other.queues = other.queues, c.queues
 	}
 	copied := false
 	for i, at := range other.queues {
 		if at > c.queues[i] {
 			if !copied {
-				c.queues, copied = slices.Clone(c.queues), true
+				c.queues = slices.Clone(c.queues)
+				copied = true
 			}
 			c.queues[i] = at
 		}
@@ -83,7 +85,8 @@ func (h *host) Watching(value hw.Addr, watched bool) {
 	if old := h.signals[value]; old != nil && !watched {
 		h.knows = h.knows.join(old.all)
 	}
-	if delete(h.signals, value); watched {
+	delete(h.signals, value)
+	if watched {
 		h.reports, h.signal(value).watched = true, true
 	}
 }
@@ -93,7 +96,8 @@ func (h *host) Awaiting(value hw.Addr) {
 	h.guard.Lock()
 	defer h.guard.Unlock()
 	s := h.signal(value)
-	h.knows, s.awaited = h.knows.join(s.all), true
+	h.knows = h.knows.join(s.all)
+	s.awaited = true
 }
 
 // Seen implements [hw.SignalObserver].
@@ -113,7 +117,8 @@ func (h *host) Seen(value hw.Addr, seen int64) {
 	} else if last < 0 { // the host or a kernel has changed it too
 		last = len(s.releases) - 1
 	}
-	h.knows, s.before = h.knows.join(s.releases[last].clock), uint32(seen)
+	h.knows = h.knows.join(s.releases[last].clock)
+	s.before = uint32(seen)
 	s.releases = s.releases[last+1:]
 }
 
@@ -123,8 +128,10 @@ func (h *host) release(value hw.Addr, before, after uint32, c clock, visible boo
 	h.guard.Lock()
 	defer h.guard.Unlock()
 	s := h.signal(value)
-	if s.all = s.all.join(c); s.awaited || !s.watched && visible {
-		h.knows, s.awaited = h.knows.join(s.all), s.awaited && int32(after) > 0
+	s.all = s.all.join(c)
+	if s.awaited || !s.watched && visible {
+		h.knows = h.knows.join(s.all)
+		s.awaited = s.awaited && int32(after) > 0
 	}
 	if !s.watched {
 		return false

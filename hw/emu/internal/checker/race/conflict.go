@@ -116,8 +116,8 @@ func (c *step) checkAgainstCopies(start hw.Addr, s access.Sweep) {
 func (c *step) visit(cell *cell, now record, addr hw.Addr) {
 	kind, global := now.kind(), c.space == isa.Global
 	if kind >= markedRead && kind != markedWrite {
-		if global && len(c.group.dispatch.contested) > 0 {
-			delete(c.group.dispatch.contested, addr&^3)
+		if global && len(c.group.dispatch.storePairs) > 0 {
+			delete(c.group.dispatch.storePairs, addr&^3)
 		}
 		if kind == update { // which learns nothing, unless an acquire follows
 			c.passed = cell.write
@@ -150,7 +150,8 @@ func (c *step) visit(cell *cell, now record, addr hw.Addr) {
 	case previous.epoch == now.epoch:
 		now.details |= previous.details & allBytes
 	}
-	if cell.write = now; global {
+	cell.write = now
+	if global {
 		c.noteStore(kind)
 	}
 	if cell.read.kind() == plainRead && cell.read.bytes()&^now.bytes() == 0 {
@@ -224,8 +225,8 @@ func (c *step) compare(cell *cell, old, now record, addr hw.Addr) {
 			return
 		}
 		if !lds && !marksStores(gen) {
-			if c.group.dispatch.contested[addr&^3] == nil && len(c.group.dispatch.contested) < maxContests {
-				c.group.dispatch.contested[addr&^3] = &contest{between, later, earlier}
+			if c.group.dispatch.storePairs[addr&^3] == nil && len(c.group.dispatch.storePairs) < maxStorePairs {
+				c.group.dispatch.storePairs[addr&^3] = &storePair{between, later, earlier}
 			}
 			return
 		}
@@ -290,21 +291,21 @@ func (c *step) changesNothing(addr hw.Addr, bytes uint32) bool {
 	return true
 }
 
-const maxContests = 1 << 12
+const maxStorePairs = 1 << 12
 
-// A contest is two stores to one place that nothing orders, on a target where they may both be relaxed atomics.
+// A storePair is two stores to one place that nothing orders, on a target where they may both be relaxed atomics.
 // It is a race unless some wave reads the place as a flag.
-type contest struct {
+type storePair struct {
 	between        string
 	later, earlier report.Party
 }
 
-func (d *Dispatch) settleContests() {
-	for _, addr := range slices.Sorted(maps.Keys(d.contested)) {
+func (d *Dispatch) reportStorePairs() {
+	for _, addr := range slices.Sorted(maps.Keys(d.storePairs)) {
 		if r := d.process.regions.ExtentAt(addr).Region; d.interrupted && (r == nil || r.Host) {
 			continue // the host may read it as one, as it does a signal's mailbox
 		}
-		c := d.contested[addr]
+		c := d.storePairs[addr]
 		d.process.reportRace(addr, isa.Global, c.between, c.later, c.earlier)
 	}
 }

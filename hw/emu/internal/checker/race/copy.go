@@ -86,7 +86,8 @@ func (p *Process) checkCopy(c *span) {
 func (p *Process) reportRace(addr hw.Addr, space isa.Space, between string, later, earlier report.Party) {
 	where, place := (*region.Region)(nil), fmt.Sprintf("offset %d of LDS", uint64(addr))
 	if space != isa.LDS {
-		if where, place = p.regions.ExtentAt(addr).Region, addr.String(); where != nil {
+		where, place = p.regions.ExtentAt(addr).Region, addr.String()
+		if where != nil {
 			place = fmt.Sprintf("offset %d of an allocation", uint64(addr-where.Start))
 		}
 	}

@@ -109,7 +109,8 @@ func (h *history) party(a record) report.Party {
 func (h *history) number(s code.Site) uint32 {
 	n, known := h.numbers[s]
 	if !known && len(h.sites) < maxSites {
-		n, h.sites = uint32(len(h.sites)), append(h.sites, s)
+		n = uint32(len(h.sites))
+		h.sites = append(h.sites, s)
 		h.numbers[s] = n
 	}
 	return n
@@ -185,9 +186,11 @@ func (v *view) visit(h *history, l lead) {
 	if e == nil || v.seen[l.id] {
 		return
 	}
-	if v.seen[l.id] = true; e.group != nil {
+	v.seen[l.id] = true
+	if e.group != nil {
 		stored, phases := e.stored, e.phases
-		if stored[issued] = l.id; l.via == e.group.queue.gpu { // the other wave's flush took these stores along
+		stored[issued] = l.id
+		if l.via == e.group.queue.gpu { // the other wave's flush took these stores along
 			stored[flushedForSystem], phases[flushedForSystem] = stored[flushedForGPU], phases[flushedForGPU]
 			if !flushesForGPU(e.group.queue.gen) {
 				stored[flushedForSystem], phases[flushedForSystem] = stored[waited], phases[waited]

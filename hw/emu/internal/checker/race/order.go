@@ -100,7 +100,8 @@ func (s *Wave) observe(write record, global bool) {
 	if global {
 		s.tentative = 0
 		if e == nil || e.group.operation != s.operation && s.operation.follows(e.group.operation, write.epoch) {
-			s.tentative, s.operation.listened = s.history.now(), s.operation.listened || e == nil
+			s.tentative = s.history.now()
+			s.operation.listened = s.operation.listened || e == nil
 			return
 		}
 	}
@@ -108,9 +109,12 @@ func (s *Wave) observe(write record, global bool) {
 		return
 	}
 	if other := e.group.operation; other != s.operation {
-		s.horizon, s.operation.listened = max(s.horizon, other.start), true
+		s.horizon = max(s.horizon, other.start)
+		s.operation.listened = true
 	}
-	s.observed, s.lastSeen, s.epoch = s.history.union(s.observed, write.epoch), write.epoch, 0
+	s.observed = s.history.union(s.observed, write.epoch)
+	s.lastSeen = write.epoch
+	s.epoch = 0
 }
 
 // Released follows a barrier, which lets every wave know what any does.
@@ -134,7 +138,8 @@ func (g *Group) Released() {
 		for r := range numReaches {
 			all.dirty[r] |= s.dirty[r]
 		}
-		all.horizon, previous = max(all.horizon, s.horizon, s.tentative), &s.waveOrder
+		all.horizon = max(all.horizon, s.horizon, s.tentative)
+		previous = &s.waveOrder
 	}
 	for r := numReaches - 1; r > issued; r-- {
 		// The waves of a workgroup share one ordered path to memory, so a barrier stands for a wait.

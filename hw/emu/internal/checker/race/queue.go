@@ -113,7 +113,8 @@ func (q *Queue) begin(position uint64) *operation {
 }
 
 func (q *Queue) end(op *operation) {
-	if q.busy = q.process.history.now(); op.listened {
+	q.busy = q.process.history.now()
+	if op.listened {
 		q.knows.horizon = q.busy
 	}
 	if op.spoke {

@@ -67,21 +67,21 @@ type identity struct {
 type Dispatch struct {
 	process     *Process
 	operation   *operation
-	contested   map[hw.Addr]*contest
+	storePairs  map[hw.Addr]*storePair
 	gathered    epochID // what its waves have brought to the global wave sync unit
 	interrupted bool    // a wave has sent the host an interrupt
 }
 
 // NewDispatch is for the kernel of the packet at a position.
 func (q *Queue) NewDispatch(position uint64) *Dispatch {
-	d := &Dispatch{process: q.process, operation: q.begin(position), contested: map[hw.Addr]*contest{}}
+	d := &Dispatch{process: q.process, operation: q.begin(position), storePairs: map[hw.Addr]*storePair{}}
 	q.running++
 	return d
 }
 
 // End comes once no wave of the dispatch runs.
 func (d *Dispatch) End() {
-	d.settleContests()
+	d.reportStorePairs()
 	d.operation.queue.running--
 	d.operation.queue.end(d.operation)
 }

@@ -26,7 +26,7 @@ type step struct {
 	copies  []span // that it may race with
 
 	// All epochs before settled are behind the wave. The others are the last that were found to be, and not to be.
-	settled, behind, abreast epochID
+	settled, behind, concurrent epochID
 
 	stripe   stripe       // that it is making
 	touch    interp.Touch // of the lane in hand
@@ -40,7 +40,8 @@ func (s *Wave) Access(p *Program, a *access.Access) {
 	c := step{Wave: s, program: p, regions: &a.Regions, w: w, in: in}
 	if f != nil {
 		c.begin(f.Space, f.Access, f.Lowest != f.Highest)
-		if c.size = f.Size; f.Space == isa.Global && f.Access != mem.Read {
+		c.size = f.Size
+		if f.Space == isa.Global && f.Access != mem.Read {
 			c.mayTellHost(f.Bases[0]+hw.Addr(f.Lowest), f.Lowest == f.Highest)
 		}
 		for i, base := range f.Bases {
@@ -57,7 +58,8 @@ func (s *Wave) Access(p *Program, a *access.Access) {
 	var last *interp.Touch
 	for i := range touches {
 		t := &touches[i]
-		c.size, c.position = t.Size, int(positions[t.Lane+1])
+		c.size = t.Size
+		c.position = int(positions[t.Lane+1])
 		positions[t.Lane+1] += uint8(t.Size)
 		if t.Space == isa.Scratch || t.Space == isa.LDS && uint64(t.Addr)+uint64(t.Size) > uint64(len(w.LDS)) {
 			continue
@@ -65,7 +67,8 @@ func (s *Wave) Access(p *Program, a *access.Access) {
 		if last == nil || t.Access != last.Access || t.Space != last.Space {
 			c.begin(t.Space, t.Access, false)
 		}
-		if last = t; t.Space == isa.Global && t.Access != mem.Read {
+		last = t
+		if t.Space == isa.Global && t.Access != mem.Read {
 			c.mayTellHost(t.Addr, len(touches) == 1)
 		}
 		c.sweepAll(t.Addr, []access.Sweep{{Lane: uint8(t.Lane & 63), Lanes: 1}})
@@ -76,7 +79,10 @@ func (c *step) begin(space isa.Space, how mem.Access, spread bool) {
 	// A volatile access to LDS is marked like an atomic one. If its lanes go to different places, it is to data.
 	kind, scope := c.program.classify(c.w.Env, c.in, how, space == isa.LDS && spread)
 	c.space, c.details = space, c.siteNumber()<<15|uint32(scope)<<3|uint32(kind)
-	c.settled, c.behind, c.abreast, c.copies = max(c.group.lastBarrier, 1), 0, 0, nil
+	c.settled = max(c.group.lastBarrier, 1)
+	c.behind = 0
+	c.concurrent = 0
+	c.copies = nil
 	if space == isa.LDS {
 		if c.group.ldsPages == nil {
 			c.group.ldsPages = make([]*cellPage, (len(c.w.LDS)+pageBytes-1)/pageBytes)
@@ -108,7 +114,8 @@ func (c *step) mayTellHost(addr hw.Addr, alone bool) {
 		return
 	}
 	if r := c.regions.ExtentAt(addr).Region; r == nil || r.Host {
-		if c.operation.spoke = true; r != nil && c.in.Mem.Atomic == isa.AtomicCompareSwap {
+		c.operation.spoke = true
+		if r != nil && c.in.Mem.Atomic == isa.AtomicCompareSwap {
 			r.Relayed = true
 		}
 		c.operation.queue.process.learn(c.operation.queue.knows.with(c.operation.queue, c.history.now()+1))
@@ -137,7 +144,8 @@ func (c *step) sweepAll(base hw.Addr, sweeps []access.Sweep) {
 		}
 	}
 	if kind <= plainWrite {
-		if c.currentEpoch(); kind == plainWrite && c.space != isa.LDS {
+		c.currentEpoch()
+		if kind == plainWrite && c.space != isa.LDS {
 			c.noteStore(kind)
 		}
 	}
@@ -169,7 +177,9 @@ func (c *step) sweep(page *cellPage, start, end hw.Addr, s *access.Sweep) {
 		lane += s.Lanes - 1
 	}
 	next := &c.stripe
-	next.epoch, next.details, next.stride = c.epoch, c.details|allBytes|uint32(lane)<<9, uint16(s.Stride)
+	next.epoch = c.epoch
+	next.details = c.details | allBytes | uint32(lane)<<9
+	next.stride = uint16(s.Stride)
 	for addr := start; ; page = c.page(addr) {
 		top, index := min(addr|(lineBytes-1)+1, end), addr%pageBytes/lineBytes
 		first, count := int(addr%lineBytes/4), int(top-addr)/4
@@ -180,7 +190,8 @@ func (c *step) sweep(page *cellPage, start, end hw.Addr, s *access.Sweep) {
 		default:
 			c.visitDwords(addr, top, start, *s)
 		}
-		if addr = top; addr == end {
+		addr = top
+		if addr == end {
 			return
 		}
 	}
@@ -188,17 +199,17 @@ func (c *step) sweep(page *cellPage, start, end hw.Addr, s *access.Sweep) {
 
 // precedes is [Wave.isBehind] for a plain access, in which the wave learns nothing.
 func (c *step) precedes(id epochID) bool {
-	return id < c.settled || id == c.behind || id != c.abreast && c.lookBehind(id)
+	return id < c.settled || id == c.behind || id != c.concurrent && c.lookBehind(id)
 }
 
 func (c *step) lookBehind(id epochID) bool {
-	// An epoch from between the starts of the dispatch and the workgroup is another's. Calling it abreast only sends
+	// An epoch from between the starts of the dispatch and the workgroup is another's. Calling it concurrent only sends
 	// the access the long way, or keeps an older read.
 	if id == c.epoch || (id < c.operation.start || id >= c.group.started) && c.isBehind(id) {
 		c.behind = id
 		return true
 	}
-	c.abreast = id
+	c.concurrent = id
 	return false
 }
 
@@ -223,13 +234,15 @@ func (c *step) mark(l *line, dwords uint32) bool {
 	vacant, kept := -1, uint32(0)
 	for i := range l {
 		old := &l[i]
-		if old.dwords &^= replaced[i]; old.dwords == 0 {
+		old.dwords &^= replaced[i]
+		if old.dwords == 0 {
 			vacant = i
 		} else if !writes && old.kind() == plainRead {
 			kept |= old.dwords
 		}
 	}
-	if dwords &^= kept; dwords == 0 {
+	dwords &^= kept
+	if dwords == 0 {
 		return true
 	}
 	if vacant >= 0 {
@@ -251,7 +264,8 @@ func (c *step) markCells(cells []cell, first int) bool {
 		case writes && (cell.read.kind() != plainRead || !c.precedes(read)):
 			return false
 		case writes:
-			cell.write, cell.read = now.at(dword), record{}
+			cell.write = now.at(dword)
+			cell.read = record{}
 		case read == now.epoch:
 			cell.read.details |= allBytes
 		case c.precedes(read):
@@ -294,7 +308,8 @@ func (c *step) visitDwords(addr, end, start hw.Addr, s access.Sweep) {
 				top = min(top, start+hw.Addr((nth+1)*int(s.Stride)))
 			}
 		}
-		c.touch.Lane, c.touch.Addr = int(s.Lane)+nth, start+hw.Addr(nth*int(s.Stride))
+		c.touch.Lane = int(s.Lane) + nth
+		c.touch.Addr = start + hw.Addr(nth*int(s.Stride))
 		now := record{details: c.details | byteMask(addr&3, int(top-addr))<<5}
 		c.visit(&cells[addr%lineBytes/4], now.withLane(c.touch.Lane), addr)
 		addr = top
@@ -303,7 +318,8 @@ func (c *step) visitDwords(addr, end, start hw.Addr, s access.Sweep) {
 
 // noteStore says that the wave's present epoch has a store to global memory on its way.
 func (s *Wave) noteStore(kind kind) {
-	if s.dirty[waited] = s.epoch; kind == plainWrite {
+	s.dirty[waited] = s.epoch
+	if kind == plainWrite {
 		s.dirty[flushedForGPU], s.dirty[flushedForSystem] = s.epoch, s.epoch
 	}
 }

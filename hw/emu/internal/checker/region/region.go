@@ -178,7 +178,8 @@ func (m *Map) ExtentAt(addr hw.Addr) Extent {
 	for _, tree := range [...]*btree.BTreeG[*Region]{m.claims, m.buffers} {
 		before := below(tree, addr)
 		if before.Holds(addr) {
-			start, end = max(start, before.Start), min(end, before.Start+hw.Addr(before.Reserved))
+			start = max(start, before.Start)
+			end = min(end, before.Start+hw.Addr(before.Reserved))
 			return Extent{start, uint64(end - start), before}
 		} else if before != nil {
 			start = max(start, before.Start+hw.Addr(before.Reserved))
@@ -200,10 +201,12 @@ func (m *Map) Nearest(addr hw.Addr) (found *Region) {
 	distance := uint64(16 << 20)
 	for _, tree := range [...]*btree.BTreeG[*Region]{m.claims, m.buffers} {
 		if r := below(tree, addr); r != nil && uint64(addr-r.Start)-r.Reserved < distance {
-			found, distance = r, uint64(addr-r.Start)-r.Reserved
+			found = r
+			distance = uint64(addr-r.Start) - r.Reserved
 		}
 		if r := above(tree, addr); r != nil && uint64(r.Start-addr) < distance {
-			found, distance = r, uint64(r.Start-addr)
+			found = r
+			distance = uint64(r.Start - addr)
 		}
 	}
 	return found

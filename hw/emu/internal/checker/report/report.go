@@ -155,7 +155,8 @@ func (p *Reporter) recordFor(key lineKey, f *check.Finding, at rank) *record {
 		return &record{}
 	case found == nil:
 		found = &record{Finding: *f, rank: at}
-		p.log.byLine[key], p.log.findings = found, append(p.log.findings, found)
+		p.log.byLine[key] = found
+		p.log.findings = append(p.log.findings, found)
 	}
 	if !slices.Contains(found.processes, p.name) {
 		found.processes = append(found.processes, p.name)

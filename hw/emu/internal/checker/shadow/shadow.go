@@ -145,11 +145,13 @@ func (s *Memory) IsWritten(offset, size uint64) bool {
 		p, n := s.pageAt(offset), min(size, pageBytes-offset%pageBytes)
 		if p != written {
 			var mask uint64
-			if mask, n = wordMask(offset, size); p.unwritten[offset%pageBytes/64]&mask != 0 {
+			mask, n = wordMask(offset, size)
+			if p.unwritten[offset%pageBytes/64]&mask != 0 {
 				return false
 			}
 		}
-		offset, size = offset+n, size-n
+		offset += n
+		size -= n
 	}
 	return true
 }
@@ -178,12 +180,14 @@ func (s *Memory) Define(offset, size uint64) {
 			mask, n = wordMask(offset, size)
 			word := &p.unwritten[offset%pageBytes/64]
 			p.count -= bits.OnesCount64(*word & mask)
-			if *word &^= mask; p.count == 0 {
+			*word &^= mask
+			if p.count == 0 {
 				s.pages[offset/pageBytes] = written
 				s.whole++
 			}
 		}
-		offset, size = offset+n, size-n
+		offset += n
+		size -= n
 	}
 }
 

@@ -72,7 +72,8 @@ func (p *pipeline) checkHazards(in *code.Instruction, gen isa.Gen) {
 		p.checkOverwrite(in, gen)
 	}
 
-	if p.now++; in.Op == isa.SNop {
+	p.now++
+	if in.Op == isa.SNop {
 		p.now += uint64(in.Imm & 15)
 	}
 	now := event{in, p.now}

@@ -144,7 +144,8 @@ func (p *pipeline) restore(t *State) (used code.RegisterSet) {
 // mirror turns a result's numbers into the counts of operations issued since, or back.
 func (p *pipeline) mirror(r result) result {
 	for c := range code.NumCounters {
-		if r.numbers[c] = p.issued[c] - r.numbers[c]; r.by.Counters>>c&1 == 0 {
+		r.numbers[c] = p.issued[c] - r.numbers[c]
+		if r.by.Counters>>c&1 == 0 {
 			r.numbers[c] = 0
 		}
 	}
@@ -160,7 +161,8 @@ func (p *pipeline) save(used *code.RegisterSet) *State {
 		if owed := &p.pending[r]; owed.by != nil && p.owed(owed) {
 			o := owedRegister{r, p.mirror(*owed)}
 			for c := range code.NumCounters { // operations that owe no register need not be counted
-				if o.numbers[c] = min(o.numbers[c], longestCount-1); o.by.Counters>>c&1 != 0 {
+				o.numbers[c] = min(o.numbers[c], longestCount-1)
+				if o.by.Counters>>c&1 != 0 {
 					t.unfinished[c] = max(t.unfinished[c], o.numbers[c]+1)
 				}
 			}

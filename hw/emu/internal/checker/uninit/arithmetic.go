@@ -59,7 +59,7 @@ func (s *Wave) trackArithmetic(p *Program, w *wave.Wave, in *code.Instruction) {
 		for half := &in.Inst; half != nil; half = half.Dual {
 			from.Computed = from.Computed || tainted && !movesBits[half.Op]
 		}
-		s.runTwins(p, w, in, from, tainted)
+		s.runInBothWorlds(p, w, in, from, tainted)
 	default:
 		if in.IsMatrix() {
 			t.define(in, everyLane)
@@ -90,15 +90,16 @@ func (s *Wave) trackBranch(w *wave.Wave, in *code.Instruction) {
 	}
 }
 
-// runTwins executes an instruction in both worlds, and notes how the results differ.
-func (s *Wave) runTwins(p *Program, w *wave.Wave, in *code.Instruction, from shadow.Origin, tainted bool) {
+// runInBothWorlds executes an instruction in both worlds, and notes how the results differ.
+func (s *Wave) runInBothWorlds(p *Program, w *wave.Wave, in *code.Instruction, from shadow.Origin, tainted bool) {
 	if p.twins == nil {
 		p.twins = &twins{engine: interp.New()}
 	}
 	t, first, second := s.taint, &p.twins.worlds[0], &p.twins.worlds[1]
 	for _, twin := range [...]*wave.Wave{first, second} {
 		rows := twin.VGPR
-		if *twin = *w; len(rows) < len(w.VGPR) {
+		*twin = *w
+		if len(rows) < len(w.VGPR) {
 			rows = make([]uint32, len(w.VGPR))
 		}
 		twin.VGPR = rows
@@ -141,7 +142,8 @@ func (s *Wave) runTwins(p *Program, w *wave.Wave, in *code.Instruction, from sha
 			}
 		}
 	}
-	if t.scc = first.SCC != second.SCC; in.Unit == isa.ScalarALU && !keepsSCC[in.Op] {
+	t.scc = first.SCC != second.SCC
+	if in.Unit == isa.ScalarALU && !keepsSCC[in.Op] {
 		t.sccOrigin = shadow.Origin{Load: from.Load, Computed: true}
 	}
 	if differing := first.Exec() ^ second.Exec(); differing != 0 {

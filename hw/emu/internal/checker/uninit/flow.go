@@ -26,8 +26,8 @@ type registerFlow struct {
 // is a result that depends on such a top half, and that the run neither reads nor replaces.
 type leftover struct{ from, to int }
 
-// A spoiling is a leftover that holds unwritten bits.
-type spoiling struct {
+// A taintedLeftover is a leftover that holds unwritten bits.
+type taintedLeftover struct {
 	register int
 	lanes    uint64
 	shadow.Origin
@@ -98,18 +98,20 @@ func uses(o *code.Operand, register int) bool {
 
 // passes applies a run that reads nothing unwritten, and reports whether it is one.
 func (t *taint) passes(f *registerFlow, w *wave.Wave) bool {
-	for _, s := range t.spoiled {
+	for _, s := range t.pending {
 		t.defineLanes(s.register, s.lanes)
 		t.differing.Add(s.register)
 		t.lanes[s.register], t.fresh[s.register], t.origins[s.register] = t.lanes[s.register]|s.lanes, t.fresh[s.register]|s.lanes, s.Origin
 	}
-	if t.spoiled = t.spoiled[:0]; t.scc || f.indexes || w.Mode&wave.GPRIndexing != 0 {
+	t.pending = t.pending[:0]
+	if t.scc || f.indexes || w.Mode&wave.GPRIndexing != 0 {
 		return false
 	}
 	exec, all, words := w.Exec(), w.Env.AllLanes(), (code.FirstRow+w.Env.Rows+63)/64
 	var read, written uint64
 	for i := range words {
-		read, written = read|t.differing[i]&(f.inputs[i]|f.wholeInputs[i]), written|t.differing[i]&f.outputs[i]
+		read |= t.differing[i] & (f.inputs[i] | f.wholeInputs[i])
+		written |= t.differing[i] & f.outputs[i]
 	}
 	if read != 0 {
 		for r := range t.differing.Common(&f.inputs) {
@@ -128,7 +130,7 @@ func (t *taint) passes(f *registerFlow, w *wave.Wave) bool {
 			if l.to < code.FirstRow {
 				lanes = everyLane
 			}
-			t.spoiled = append(t.spoiled, spoiling{l.to, lanes, shadow.Origin{Load: t.originOf(l.from).Load, Computed: true}})
+			t.pending = append(t.pending, taintedLeftover{l.to, lanes, shadow.Origin{Load: t.originOf(l.from).Load, Computed: true}})
 		}
 	}
 	switch {
@@ -146,8 +148,8 @@ func (t *taint) passes(f *registerFlow, w *wave.Wave) bool {
 	return true
 }
 
-// mindsLoad reports whether the rest of a run names a register to which a load has brought unwritten bits.
-func (t *taint) mindsLoad(r *code.Run, load *code.Instruction) bool {
+// usesLoaded reports whether the rest of a run names a register to which a load has brought unwritten bits.
+func (t *taint) usesLoaded(r *code.Run, load *code.Instruction) bool {
 	loaded := load.Writes[0]
 	for _, in := range r.Insts {
 		if in.PC < load.PC+hw.Addr(load.Size) {
@@ -155,7 +157,9 @@ func (t *taint) mindsLoad(r *code.Run, load *code.Instruction) bool {
 		}
 		for _, operands := range [...][]code.Operand{in.Reads, in.Writes} {
 			for _, o := range operands {
-				if o.First, o.End = max(o.First, loaded.First), min(o.End, loaded.End); t.find(&o, everyLane) >= 0 {
+				o.First = max(o.First, loaded.First)
+				o.End = min(o.End, loaded.End)
+				if t.find(&o, everyLane) >= 0 {
 					return true
 				}
 			}

@@ -36,7 +36,8 @@ func (s *Wave) trackFootprint(a *access.Access) bool {
 			case r.Shadow.IsWhole(r.Size):
 				continue
 			default:
-				memory, base = r.Shadow, base-r.Start
+				memory = r.Shadow
+				base -= r.Start
 			}
 		}
 		if start, size := f.Hull(base); size <= 64*uint64(len(f.Sweeps)) && memory.IsWritten(uint64(start), size) {
@@ -132,7 +133,8 @@ func (s *Wave) trackByte(a *access.Access, touch *interp.Touch, position int) (u
 	memory, offset := s.shadowOf(a, touch)
 	var difference byte
 	if memory != nil && touch.Access&mem.Read != 0 {
-		if difference, from = memory.Read(offset); from.Load == nil && (!from.Computed || touch.Space != isa.Scratch) {
+		difference, from = memory.Read(offset)
+		if from.Load == nil && (!from.Computed || touch.Space != isa.Scratch) {
 			from.Load = in
 		}
 	}
@@ -177,6 +179,7 @@ func Written(regions *region.Map, addr hw.Addr, size uint64) {
 		if r := e.Region; r != nil && r.Shadow != nil {
 			r.Shadow.Define(uint64(addr-r.Start), n)
 		}
-		addr, size = addr+hw.Addr(n), size-n
+		addr += hw.Addr(n)
+		size -= n
 	}
 }

@@ -24,14 +24,14 @@ type taint struct {
 	scc         bool
 	sccOrigin   shadow.Origin
 	private     shadow.Memory
-	spoiled     []spoiling // by the present run, to be applied after it
+	pending     []taintedLeftover // by the present run, to be applied after it
 }
 
 // reset makes the given registers and all private memory unwritten, and everything else written.
 func (t *taint) reset(unset *code.RegisterSet) {
 	t.scc, t.differing, t.untouched = false, *unset, *unset
 	t.private.Reset()
-	t.spoiled = t.spoiled[:0]
+	t.pending = t.pending[:0]
 }
 
 // lanesOf gives the lanes in which a register differs.
@@ -72,7 +72,8 @@ func (t *taint) defineLanes(register int, lanes uint64) {
 		t.untouched.Remove(register)
 		t.fresh[register], t.origins[register] = everyLane, shadow.Origin{}
 	}
-	if t.lanes[register] = left; left == 0 || register < code.FirstRow {
+	t.lanes[register] = left
+	if left == 0 || register < code.FirstRow {
 		t.differing.Remove(register)
 	}
 }
@@ -88,7 +89,8 @@ func (t *taint) set(register, lane int, difference uint32) {
 	if register < code.FirstRow {
 		mask, lane = everyLane, 0
 	}
-	if t.defineLanes(register, mask); difference == 0 {
+	t.defineLanes(register, mask)
+	if difference == 0 {
 		return
 	}
 	if t.differences[register] == nil {
@@ -100,7 +102,8 @@ func (t *taint) set(register, lane int, difference uint32) {
 
 // setRow notes how a vector register differs between the worlds.
 func (t *taint) setRow(register int, first, second []uint32) {
-	if t.defineLanes(register, everyLane); access.SameWords(first, second) {
+	t.defineLanes(register, everyLane)
+	if access.SameWords(first, second) {
 		return
 	}
 	if t.differences[register] == nil {
@@ -108,7 +111,8 @@ func (t *taint) setRow(register int, first, second []uint32) {
 	}
 	differences, lanes := t.differences[register], uint64(0)
 	for lane, v := range first {
-		if differences[lane] = v ^ second[lane]; differences[lane] != 0 {
+		differences[lane] = v ^ second[lane]
+		if differences[lane] != 0 {
 			lanes |= 1 << (lane & 63)
 		}
 	}

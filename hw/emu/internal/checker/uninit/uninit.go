@@ -109,10 +109,10 @@ func (s *Wave) Access(a *access.Access) (loaded bool) {
 // CallsOff reports whether the rest of a run uses the unwritten bits that a load has brought. That rest must then come
 // again one instruction at a time.
 func (s *Wave) CallsOff(r *code.Run, load *code.Instruction) bool {
-	if !s.taint.mindsLoad(r, load) {
+	if !s.taint.usesLoaded(r, load) {
 		return false
 	}
-	s.taint.spoiled = s.taint.spoiled[:0]
+	s.taint.pending = s.taint.pending[:0]
 	return true
 }
 

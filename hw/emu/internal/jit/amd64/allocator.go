@@ -109,7 +109,8 @@ func (al *allocator) spillSlot() (slot int) {
 		slot, al.freeSpills = al.freeSpills[last], al.freeSpills[:last]
 		return slot
 	}
-	if al.spills++; al.spills > ir.SpillSlots {
+	al.spills++
+	if al.spills > ir.SpillSlots {
 		panic("amd64: a loop has more live values than a work area can hold")
 	}
 	return ir.BroadcastSlots + al.spills - 1
@@ -121,7 +122,8 @@ func (al *allocator) release(step *ir.Step) {
 		if v == 0 {
 			continue
 		}
-		if al.schedule.NextUse[v] = step.NextUse[i]; step.NextUse[i] != ir.Never {
+		al.schedule.NextUse[v] = step.NextUse[i]
+		if step.NextUse[i] != ir.Never {
 			continue
 		}
 		if p := &al.places[v]; p.reg != spare0 {

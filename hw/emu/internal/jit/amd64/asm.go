@@ -84,7 +84,8 @@ type fixup struct{ at, end, target int32 }
 func (a *assembler) reset() {
 	a.code, a.labels, a.jumps, a.pool, a.poolUses = a.code[:0], a.labels[:0], a.jumps[:0], a.pool[:0], a.poolUses[:0]
 	if a.poolIndex == nil {
-		a.poolIndex, a.repeats = make(map[vectorBytes]int32), make(map[uint64]operand)
+		a.poolIndex = make(map[vectorBytes]int32)
+		a.repeats = make(map[uint64]operand)
 	}
 	clear(a.poolIndex)
 	clear(a.repeats)

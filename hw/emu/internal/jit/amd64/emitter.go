@@ -61,7 +61,8 @@ func NewAVX512() ir.Emitter { return newEmitter(zmm) }
 
 func newEmitter(w width) *emitter {
 	e := &emitter{library: make(map[routineKey]*routine)}
-	if e.vectors, e.mover = (avx2{&e.assembler}), e; w == zmm {
+	e.vectors, e.mover = (avx2{&e.assembler}), e
+	if w == zmm {
 		e.vectors, e.mover = avx512{&e.assembler}, mover512{e}
 	}
 	return e

@@ -100,7 +100,8 @@ func (e *emitter) unrolling(l *ir.Loop) (copies, together int) {
 
 func (e *emitter) emitPass(l *ir.Loop, p pass) {
 	al, lanes := &e.allocator, int32(p.copies)*int32(e.width()/4)
-	if p.keep = reg(e.registers()); p.merging {
+	p.keep = reg(e.registers())
+	if p.merging {
 		p.keep--
 	}
 	al.begin(p.keep)
@@ -134,7 +135,8 @@ func (e *emitter) emitPass(l *ir.Loop, p pass) {
 	for i := al.schedule.Prelude; i < len(al.schedule.Steps); i++ {
 		e.step(l, &al.schedule.Steps[i], p)
 	}
-	if e.Bind(next); !p.once {
+	e.Bind(next)
+	if !p.once {
 		for _, c := range e.cursors {
 			if c.used {
 				e.add(c.reg, int32(p.copies)*c.step)

@@ -10,7 +10,8 @@ func (m mover512) emitLoad(element ir.Element, merging bool) {
 	}
 	eachVector := func(fetch func()) {
 		m.activeVectors(func() {
-			if fetch(); merging {
+			fetch()
+			if merging {
 				m.op2(&kmovwFromGPR, xmm, kActive, activeLanes.direct())
 			}
 			m.deliver(element, 0, kActive, merging)

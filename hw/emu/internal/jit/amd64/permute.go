@@ -48,7 +48,8 @@ func (m mover512) permute(dst, src ir.Row, from []uint8) {
 			first := rowAt(src).plus(half * 2 * int32(zmm))
 			m.op2(&vmovdqu, zmm, into, m.lanes(func(i int32) int32 { return int32(sources[i] % 32) }))
 			m.op2(&vmovdqu, zmm, table, first)
-			if m.op3(&vpermi2d, zmm, into, table, first.plus(int32(zmm))); into == part {
+			m.op3(&vpermi2d, zmm, into, table, first.plus(int32(zmm)))
+			if into == part {
 				m.setMask(taken)
 				m.masked(&vmovdqu, kSpare, result, 0, part.direct())
 			}

@@ -164,7 +164,9 @@ func (e *emitter) entryOf(key routineKey, emit func(*emitter)) ir.Label {
 		e.library[key] = r
 	}
 	if !r.used {
-		r.entry, r.used, e.routines = e.NewLabel(), true, append(e.routines, r)
+		r.entry = e.NewLabel()
+		r.used = true
+		e.routines = append(e.routines, r)
 	}
 	return r.entry
 }

@@ -25,7 +25,8 @@ func (e *emitter) Assign(assignments ...ir.Assignment) {
 	free, values := temporaries[:], [len(temporaries)]reg{}
 	changesVariable := slices.ContainsFunc(assignments, func(a ir.Assignment) bool { return a.Place.Op == ir.Variable })
 	for i, a := range assignments {
-		if values[i] = free[i]; a.Value.Op == ir.Variable && !changesVariable {
+		values[i] = free[i]
+		if a.Value.Op == ir.Variable && !changesVariable {
 			values[i] = varRegs[a.Value.Var]
 		} else {
 			e.evaluate(a.Value, free[i:])
@@ -74,7 +75,8 @@ func (e *emitter) FetchAdd(place, value, old *ir.Expr) {
 	e.evaluate(value, temporaries[:])
 	at := e.address(place, temporaries[1:])
 	e.code = append(e.code, lock)
-	if e.general(opXadd, place.Bytes, temporaries[0], at, 0); old != nil {
+	e.general(opXadd, place.Bytes, temporaries[0], at, 0)
+	if old != nil {
 		e.store(e.address(old, temporaries[1:]), temporaries[0], old.Bytes)
 	}
 }
@@ -169,7 +171,8 @@ func (e *emitter) evaluate(x *ir.Expr, free []reg) {
 		e.evaluate(x.A, free)
 		e.general(opImul, 8, dst, e.source(x.B, rest), 0)
 	case ir.ShiftLeft, ir.ShiftRight, ir.ShiftRightSigned:
-		if e.evaluate(x.A, free); x.B.Op == ir.Literal {
+		e.evaluate(x.A, free)
+		if x.B.Op == ir.Literal {
 			e.shift(shiftOf[x.Op], dst, uint8(x.B.Value%64))
 		} else {
 			e.shiftBy(shiftOf[x.Op], dst, e.inRegister(x.B, rest))

@@ -68,7 +68,8 @@ func (m mover512) putSideBySide(element ir.Element, at int32, to operand, full b
 		m.op2(load, xmm, kSpare, bits)
 		return kSpare
 	}
-	if m.op2(&vmovdqu, zmm, vData, dataReg.at(at)); element.Bytes <= 4 {
+	m.op2(&vmovdqu, zmm, vData, dataReg.at(at))
+	if element.Bytes <= 4 {
 		put := [...]*instruction{1: &vpmovdb, 2: &vpmovdw, 4: &vmovdquStore}[element.Bytes]
 		m.masked(put, mask(&kmovwLoad, m.execOf(at)), vData, 0, to)
 		return
@@ -82,7 +83,8 @@ func (m mover512) putSideBySide(element ir.Element, at int32, to operand, full b
 
 // putNear stores narrow elements with gaps between them, which it leaves alone. It is fetchNear backwards.
 func (m mover512) putNear(element ir.Element, at int32, to operand, stride int32) {
-	if m.op2(&vmovdqu, zmm, vData, dataReg.at(at)); stride < 4 {
+	m.op2(&vmovdqu, zmm, vData, dataReg.at(at))
+	if stride < 4 {
 		m.op3(&vpshufb, zmm, vData, vData, m.lanes(func(i int32) (order int32) {
 			for b := range int32(4) {
 				place := 4*(i%4) + b

@@ -131,7 +131,8 @@ func (m mover512) noteDifference(mask, a reg, b operand) {
 func (m mover512) surveyLinear(of ir.Addresses, full bool, other ir.Label) {
 	m.zero(vDiffers)
 	m.everyMultiple(rcx, func(v reg, at int32) {
-		if m.noteDifference(maskOf(v, full), vExpected, dataReg.at(at)); of.Wide {
+		m.noteDifference(maskOf(v, full), vExpected, dataReg.at(at))
+		if of.Wide {
 			m.noteDifference(maskOf(v, full), vAnchorHigh, dataReg.at(at+m.rowBytes()))
 		}
 	})

@@ -41,8 +41,11 @@ type MaskStore struct {
 
 // Reset empties the loop. A new one needs it too.
 func (l *Loop) Reset() {
-	l.Nodes, l.Stores, l.Masks = append(l.Nodes[:0], Node{}), l.Stores[:0], l.Masks[:0]
-	l.widths, l.invariant = append(l.widths[:0], width{}), append(l.invariant[:0], true)
+	l.Nodes = append(l.Nodes[:0], Node{})
+	l.Stores = l.Stores[:0]
+	l.Masks = l.Masks[:0]
+	l.widths = append(l.widths[:0], width{})
+	l.invariant = append(l.invariant[:0], true)
 	l.Uniform, l.Everywhere = false, false
 	for _, slot := range l.slots {
 		l.known[slot] = 0
@@ -96,7 +99,8 @@ func (l *Loop) intern(n Node) Value {
 		if len(l.Nodes) >= knownSlots/2 {
 			panic("ir: a loop has more nodes than its table can hold")
 		}
-		l.known[slot], l.slots = uint16(len(l.Nodes)), append(l.slots, slot)
+		l.known[slot] = uint16(len(l.Nodes))
+		l.slots = append(l.slots, slot)
 		l.Nodes, l.widths = append(l.Nodes, n), append(l.widths, l.widthOf(&n))
 		l.invariant = append(l.invariant, n.Op != RowValue && n.Op != LaneMask && l.invariant[n.A] && l.invariant[n.B] && l.invariant[n.C])
 	}

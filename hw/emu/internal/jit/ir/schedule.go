@@ -62,7 +62,8 @@ func (s *Schedule) Plan(l *Loop) {
 			use(n.C, v)
 			step := Step{Index: int32(v), Result: v, Operands: [3]Value{n.A, n.B, n.C}, after: v}
 			if l.invariant[v] {
-				step.after, s.Prelude = 0, s.Prelude+1
+				step.after = 0
+				s.Prelude++
 			}
 			s.Steps = append(s.Steps, step)
 		}
@@ -71,7 +72,8 @@ func (s *Schedule) Plan(l *Loop) {
 	for i, store := range l.Stores {
 		step := Step{Kind: StoreRow, Index: int32(i), Operands: [3]Value{store.Value}, after: store.Value}
 		old := rowNode(store.Row)
-		if step.Replaces = Value(l.known[l.find(&old)]); step.Replaces != 0 {
+		step.Replaces = Value(l.known[l.find(&old)])
+		if step.Replaces != 0 {
 			step.after = max(step.after, s.lastUse[step.Replaces])
 		}
 		s.Steps = append(s.Steps, step)
@@ -150,7 +152,8 @@ func (s *Schedule) Measure(l *Loop) (latency, pressure int) {
 		if step.Kind == Compute {
 			s.depth[step.Result] = ready + l.Nodes[step.Index].Op.latency()
 			held++
-			latency, pressure = max(latency, int(s.depth[step.Result])), max(pressure, held)
+			latency = max(latency, int(s.depth[step.Result]))
+			pressure = max(pressure, held)
 		}
 	}
 	return latency, pressure

@@ -71,7 +71,8 @@ func (c *Call) Path() (string, error) {
 			return "", err
 		}
 		text, _, ended := bytes.Cut(part, []byte{0})
-		if path = append(path, text...); ended {
+		path = append(path, text...)
+		if ended {
 			return string(path), nil
 		}
 		at += uint64(len(part))

@@ -23,6 +23,9 @@ var oldFileCalls = map[uint32]fileCall{
 	}},
 	unix.SYS_ACCESS: {0, func(c *Call, a [6]uint64) { c.Op, c.path, c.Mode = Access, a[0], uint32(a[1]) }},
 	unix.SYS_READLINK: {0, func(c *Call, a [6]uint64) {
-		c.Op, c.path, c.Buffer, c.Size = Readlink, a[0], a[1], int(int32(a[2]))
+		c.Op = Readlink
+		c.path = a[0]
+		c.Buffer = a[1]
+		c.Size = int(int32(a[2]))
 	}},
 }

@@ -94,7 +94,14 @@ func (c *Call) decodeQuestion() {
 	if c.Read(c.Buffer, kfd.Bytes(&q)) != nil || q.op < uint64(Mmap) || q.op > uint64(Launched) {
 		return
 	}
-	c.Op, c.Asked, c.Request = Op(q.op), true, 0
-	c.FD, c.path, c.Flags, c.Mode = descriptor(q.fd), q.path, int(int32(q.flags)), uint32(q.mode)
-	c.Buffer, c.Size, c.Offset = q.buffer, int(q.size), q.offset
+	c.Op = Op(q.op)
+	c.Asked = true
+	c.Request = 0
+	c.FD = descriptor(q.fd)
+	c.path = q.path
+	c.Flags = int(int32(q.flags))
+	c.Mode = uint32(q.mode)
+	c.Buffer = q.buffer
+	c.Size = int(q.size)
+	c.Offset = q.offset
 }

@@ -88,7 +88,8 @@ func (l *Listener) listen(starter int, answer func(*Call), ready chan<- error) {
 	if l.preload, err = native.Preload.File(); err == nil {
 		l.keeper, err = startKeeper(l.fd)
 	}
-	if ready <- err; err == nil {
+	ready <- err
+	if err == nil {
 		l.err = l.receive(starter, answer)
 	}
 }

@@ -25,7 +25,8 @@ func (m Memory) transfer(move func(int, []unix.Iovec, []unix.RemoteIovec, uint) 
 		if err != nil {
 			return err
 		}
-		addr, data = addr+uint64(moved), data[moved:]
+		addr += uint64(moved)
+		data = data[moved:]
 	}
 	return nil
 }

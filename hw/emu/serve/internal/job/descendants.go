@@ -32,7 +32,8 @@ func Describe(pid int) Process {
 	if from, to := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')'); from >= 0 && to > from {
 		var state string
 		_, _ = fmt.Sscan(string(stat[to+1:]), &state, &p.parent) // Linux wrote it
-		p.Name, p.ended = string(stat[from+1:to]), state == "Z"
+		p.Name = string(stat[from+1 : to])
+		p.ended = state == "Z"
 	}
 	return p
 }

@@ -57,7 +57,8 @@ func survey() (map[string]*row, error) {
 			}
 			var refusal string
 			if fault := interp.Check(&layout, &in); fault != nil && !slices.Contains(byImmediate, in.Op) {
-				if refusal = "it" + strings.TrimPrefix(fault.Detail, name); errors.Is(fault, hw.ErrIllegalInstruction) {
+				refusal = "it" + strings.TrimPrefix(fault.Detail, name)
+				if errors.Is(fault, hw.ErrIllegalInstruction) {
 					refusal = "illegal: " + refusal
 				}
 			}
@@ -87,7 +88,8 @@ func page() (string, error) {
 	var heads, rule string
 	var counts, refused, implemented strings.Builder
 	for _, target := range isa.Targets() {
-		heads, rule = heads+" "+target.Name+" |", rule+":-:|"
+		heads += " " + target.Name + " |"
+		rule += ":-:|"
 		var yes, no int
 		for _, r := range rows {
 			if slices.Contains(r.targets, target.Name) && r.refusal == "" {
@@ -101,7 +103,8 @@ func page() (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
 		cells := []string{"", " `" + name + "` "}
 		for _, target := range isa.Targets() {
-			if cells = append(cells, ""); slices.Contains(rows[name].targets, target.Name) {
+			cells = append(cells, "")
+			if slices.Contains(rows[name].targets, target.Name) {
 				cells[len(cells)-1] = "•"
 			}
 		}

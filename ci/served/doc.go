@@ -1,3 +1,0 @@
-// Package served tests `pumice run` from outside: with AMD's own libraries, with the real backend, and with
-// clients that misuse the driver.
-package served
