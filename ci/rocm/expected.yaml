@@ -25,6 +25,15 @@
     The file does not compile, so no kernel runs. It has lines such as `global int2 *tmp1 = out1`, where out1 points to
     int, and clang 22 makes that an error.
 
+- suite: opencl
+  cases: 'vstorea_half-(float|double)-private'
+  prints: 'private (float|double)3" : "fail"'
+  cause: test
+  evidence: >
+    Only the kernels for three elements fail. Each stores an aligned vector of three halves, which has the size of four,
+    to the last three elements of a private array, and the compiler drops that store. On gfx942 vstorea_half3_private is
+    38 instructions that copy seven zeros; none of them loads the pointer to the input.
+
 - suite: miopen
   cases: 'UnitTestConvSolver(BinWinograd|WinoFury|WinoRage|AsmImplicitGemm)'
   prints: Failed to load kernel source
