@@ -19,6 +19,12 @@ func (f *frame) Barrier(asker *wave.Wave) (signals, members int) {
 	return signals % f.live, f.live // the last signal starts the count again
 }
 
+// arrive ends a turn at the barrier.
+func (g *group) arrive(s *slot) {
+	s.stop, s.Loaded, s.Defers = wave.AtBarrier, 0, g.dispatch.defers
+	g.frame.arrived++
+}
+
 // openBarrier lets the waves go on if all wait at the barrier.
 func (g *group) openBarrier() {
 	f := g.frame

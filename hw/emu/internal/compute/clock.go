@@ -4,19 +4,19 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
 // sleepCycles is how long a wave that has just yielded asked to sleep.
-func sleepCycles(w *wave.Wave) uint32 {
+func (wk *worker) sleepCycles(w *wave.Wave) uint32 {
 	const soppPrefix, cyclesPerUnit = 0x17f, 64
-	m := w.Env.Space.Find(w.PC - 4)
-	if m == nil || m.Data == nil || !m.Contains(w.PC-4, 4) {
-		return 0
+	if wk.code.Space != w.Env.Space {
+		wk.code = mem.Port{Space: w.Env.Space}
 	}
-	code := m.Data[w.PC-4-m.Start:][:4]
-	if binary.LittleEndian.Uint32(code)>>23 != soppPrefix {
+	code := wk.code.Direct(w.PC-4, 4, mem.Execute)
+	if code == nil || binary.LittleEndian.Uint32(code)>>23 != soppPrefix {
 		return 0
 	}
 	if in, err := w.Env.Target.Decode(code, w.Env.Lanes); err == nil && in.Op == isa.SSleep {

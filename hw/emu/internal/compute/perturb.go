@@ -117,10 +117,11 @@ func (wk *worker) interruptedTurn(g *group, s *slot) {
 		stop = wk.stepper.Step(&s.Wave)
 	}
 	g.stats.Interpreted += uint64(budget - s.Budget)
-	if stop != wave.Faulted {
-		wk.endTurn(g, s, stop, budget)
+	g.charge(s, budget)
+	if stop == wave.Faulted {
+		s.stop = stop
+		g.fault = g.locate(wk.stepper.Fault(), &s.Wave)
 		return
 	}
-	g.stats.Instructions += uint64(budget - s.Budget)
-	s.stop, g.fault = stop, g.locate(wk.stepper.Fault(), &s.Wave)
+	wk.endTurn(g, s, stop)
 }

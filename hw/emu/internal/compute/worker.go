@@ -3,6 +3,7 @@ package compute
 import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -19,6 +20,7 @@ type worker struct {
 	index   int
 	engine  wave.Engine
 	stepper *interp.Interpreter // for interrupted workgroups
+	code    mem.Port            // to what precedes a wave's PC
 	spare   *frame              // the last to fall vacant, which is still in this thread's cache
 }
 
@@ -50,9 +52,10 @@ func (wk *worker) run(g *group) {
 
 // A plan is the order and the length of the turns in one pass.
 type plan struct {
-	first   int // the wave that goes first
-	budget  int64
-	batches bool // the engine may start several waves at once
+	first     int // the wave that goes first
+	budget    int64
+	batches   bool // the engine may start several waves at once
+	perturbed bool // a turn may be missed, or cut short
 }
 
 // plan is the plain order for seed 0. Other seeds choose who goes first, and for how long.
@@ -63,7 +66,7 @@ func (wk *worker) plan(g *group) plan {
 	}
 	f.turns++
 	draw := mix(g.key(), f.turns)
-	return plan{first: int(draw % uint64(f.waves)), budget: budget >> (draw >> 32 % 8)}
+	return plan{first: int(draw % uint64(f.waves)), budget: budget >> (draw >> 32 % 8), perturbed: wk.pool.bias != nil}
 }
 
 // pass gives one turn to each wave that can take it. Many turns are a few instructions long, so what lies between
@@ -77,8 +80,15 @@ func (wk *worker) pass(g *group, p plan) {
 			continue
 		}
 		s.Budget, s.Thread = p.budget, wk.index
-		if wk.pool.bias == nil || !wk.perturbedTurn(g, s) {
-			wk.endTurn(g, s, wk.engine.Run(&s.Wave), p.budget)
+		if p.perturbed && wk.perturbedTurn(g, s) {
+			continue
+		}
+		stop := wk.engine.Run(&s.Wave)
+		g.charge(s, p.budget)
+		if stop == wave.AtBarrier { // as most turns here end, which is worth saving a call for
+			g.arrive(s)
+		} else {
+			wk.endTurn(g, s, stop)
 		}
 	}
 	for f.started < f.waves && g.fault == nil {
@@ -106,18 +116,18 @@ func (wk *worker) start(g *group, s *slot, p plan) {
 	}
 	batch := wave.Batch{IDs: ids.rows, Waves: 1, Regular: ids.isRegular}
 	if p.batches && ids.isRegular {
-		batch.Waves = f.ids.regular - f.started
+		batch.Waves = int32(f.ids.regular - f.started)
 	}
 	f.started++
 	g.stats.Waves++
 
-	if g.observesWaves() || wk.pool.bias != nil { // they see the wave before the engine does
+	if g.observesWaves() || p.perturbed { // they see the wave before the engine does
 		wk.engine.CopyRows(s.VGPR, ids.rows)
 	}
 	if g.observesWaves() {
 		g.observer.Started(&s.Wave)
 	}
-	if wk.pool.bias != nil && wk.perturbedTurn(g, s) {
+	if p.perturbed && wk.perturbedTurn(g, s) {
 		return
 	}
 
@@ -126,7 +136,8 @@ func (wk *worker) start(g *group, s *slot, p plan) {
 	f.started += ended
 	f.live -= ended
 	g.stats.Waves += uint64(ended)
-	wk.endTurn(g, s, stop, p.budget+spent)
+	g.charge(s, p.budget+spent)
+	wk.endTurn(g, s, stop)
 }
 
 func rotate(i, by, n int) int {
@@ -143,25 +154,27 @@ func (wk *worker) commit(g *group) {
 	for i := 0; i < f.used && g.fault == nil; i++ {
 		if s := &f.slots[i]; s.stop == wave.Ordered {
 			s.Budget, s.Thread = 1, wk.index
-			wk.endTurn(g, s, wk.engine.Commit(&s.Wave), 1)
+			stop := wk.engine.Commit(&s.Wave)
+			g.charge(s, 1)
+			wk.endTurn(g, s, stop)
 		}
 	}
 	g.stats.Interpreted += wk.engine.Interpreted() - interpreted
 }
 
-// endTurn charges a turn that began with the given budget, and acts on its stop.
-func (wk *worker) endTurn(g *group, s *slot, stop wave.Stop, budget int64) {
-	g.stats.Instructions += uint64(budget - s.Budget)
+// charge counts a turn that began with the given budget.
+func (g *group) charge(s *slot, budget int64) { g.stats.Instructions += uint64(budget - s.Budget) }
+
+func (wk *worker) endTurn(g *group, s *slot, stop wave.Stop) {
 	s.stop, s.Loaded, s.Defers = stop, 0, 0
 	switch stop {
 	case wave.Running:
 	case wave.Yielded:
-		s.stop, g.sleeping = wave.Running, max(g.sleeping, sleepCycles(&s.Wave))
+		s.stop, g.sleeping = wave.Running, max(g.sleeping, wk.sleepCycles(&s.Wave))
 	case wave.Ended:
 		g.frame.live--
 	case wave.AtBarrier:
-		s.Defers = g.dispatch.defers
-		g.frame.arrived++
+		g.arrive(s)
 	case wave.Ordered:
 		g.ordered = true
 	case wave.Faulted:

@@ -35,7 +35,7 @@ func startOf(env *wave.Env, pc hw.Addr, mode wave.Mode) point {
 
 // Start implements [wave.Engine].
 func (t *Thread) Start(w *wave.Wave, batch wave.Batch) (stop wave.Stop, spent int64) {
-	ids, waves := batch.IDs, batch.Waves
+	ids, waves := batch.IDs, int(batch.Waves)
 	if !batch.Regular || t.start.pc != w.PC && !t.findStart(w) {
 		t.CopyRows(w.VGPR, ids)
 		return t.Run(w), 0

@@ -67,7 +67,7 @@ func (g *workgroup) start(first int, budget int64) (last int) {
 	w, size := &g.waves[first], int(g.env.IDs.Rows)*g.env.Lanes
 	batch := wave.Batch{IDs: g.ids[first*size:][:size], Waves: 1, Regular: true}
 	if g.batches {
-		batch.Waves = len(g.waves) - first
+		batch.Waves = int32(len(g.waves) - first)
 	}
 	clear(w.VGPR[:size]) // the engine may not count on finding the ids there
 	g.begin(first, budget, false)

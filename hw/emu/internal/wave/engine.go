@@ -39,7 +39,7 @@ type Batch struct {
 	// IDs is the first rows of the first wave, which need not be in its registers yet. Those of the others follow within
 	// the slice's capacity.
 	IDs   []uint32
-	Waves int
+	Waves int32 // which keeps the struct small enough for registers
 	// Regular says that all lanes are active, and that the ids follow [Env.IDs]. Otherwise there is one wave.
 	Regular bool
 }
