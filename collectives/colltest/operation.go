@@ -10,7 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 )
 
-// An Operation is what a run runs.
+// An Operation is the collective of a [Case].
 type Operation string
 
 // The operations.

@@ -44,7 +44,7 @@ func reconcile(path string, lines []string, may permission) error {
 	gone, added := missing(recorded, lines), missing(lines, recorded)
 	switch {
 	case gone != "" && may != mayBreak:
-		return fmt.Errorf("THIS BREAKS USERS. %s promises:\n%sPut that back, or for a new major version run ci/api/update --break", path, gone)
+		return fmt.Errorf("THIS BREAKS USERS. %s promises:\n%sPut that back, or give the upgrade step in CHANGELOG.md and run ci/api/update --break", path, gone)
 	case gone+added == "":
 		return nil
 	case may != mayAdd && may != mayBreak:

@@ -45,13 +45,16 @@ func TestAPIOfPackages(t *testing.T) {
 	Compare(t, "go.txt", lines)
 }
 
+// unpromised are the packages that can be imported, but that the manual does not show.
+var unpromised = []string{"collectives/colltest", "hw/sdma"}
+
 // publicPackages looks at each of their files, which makes go test run again when one changes.
 func publicPackages(t *testing.T, root string) (folders []string) {
 	private := regexp.MustCompile(`^(internal|testdata|ci|cmd|examples|[._].+)$`)
 	require.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && private.MatchString(entry.Name()):
+		case entry.IsDir() && private.MatchString(entry.Name()), slices.Contains(unpromised, name):
 			return fs.SkipDir
 		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
 			folders = append(folders, "./"+filepath.ToSlash(filepath.Dir(name)))

@@ -98,7 +98,7 @@ func (ws *windows) gather() {
 	for w := range ws.open {
 		for from, to := range ws.file.extents(w.offset, w.used) {
 			from = (from + hugePage - 1) &^ (hugePage - 1)
-			to = to &^ (hugePage - 1)
+			to &^= hugePage - 1
 			if from < to {
 				_ = unix.Madvise(w.data[from:to], unix.MADV_COLLAPSE) // only advice, which Linux takes from 6.1
 			}

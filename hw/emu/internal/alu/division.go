@@ -125,7 +125,7 @@ func segmentOfTwoOverPi(_ *floatUnit, angle, segment, _ float64) float64 {
 		scale += 128
 	}
 	if lost := -1074 - scale; lost > 0 { // a denormal result is truncated
-		digits = digits >> lost
+		digits >>= lost
 		scale = -1074
 	}
 	return math.Ldexp(float64(digits), scale)

@@ -125,7 +125,7 @@ func (c carrying) run(l *Lanes) {
 	for i := range dst {
 		v := int64(a[i]) + c.sign*(int64(b[i])+int64(in&1))
 		dst[i] = uint32(v)
-		in = in >> 1
+		in >>= 1
 		out = out>>1 | uint64(v)>>32<<63
 	}
 	l.MaskOut = out >> (MaxLanes - len(dst))

@@ -203,13 +203,13 @@ func (r *svmRange) apply(a kfd.SVMAttribute, gpu gpuSet) {
 		r.prefetched = a.Value
 	case kfd.SVMAccess:
 		r.access |= gpu
-		r.inPlace = r.inPlace &^ gpu
+		r.inPlace &^= gpu
 	case kfd.SVMAccessInPlace:
-		r.access = r.access &^ gpu
+		r.access &^= gpu
 		r.inPlace |= gpu
 	case kfd.SVMNoAccess:
-		r.access = r.access &^ gpu
-		r.inPlace = r.inPlace &^ gpu
+		r.access &^= gpu
+		r.inPlace &^= gpu
 	case kfd.SVMSetFlags:
 		r.flags |= a.Value
 	case kfd.SVMClearFlags:
@@ -236,8 +236,8 @@ func (p *Process) getAttributes(s span, attributes []kfd.SVMAttribute) error {
 		if r.prefetched != common.prefetched {
 			common.prefetched = kfd.SVMUndefined
 		}
-		common.access = common.access & r.access
-		common.inPlace = common.inPlace & r.inPlace
+		common.access &= r.access
+		common.inPlace &= r.inPlace
 		common.flags, anyFlags = common.flags&r.flags, anyFlags|r.flags
 		common.granularity = min(common.granularity, r.granularity)
 	}

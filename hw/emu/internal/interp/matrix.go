@@ -32,7 +32,7 @@ func (it *Interpreter) multiply(w *wave.Wave, in *isa.Inst) wave.Stop {
 // exponents reads the scales of v_mfma_scale. A float constant stands for its own exponent.
 func exponents(w *wave.Wave, o isa.Operand, room *block) []uint32 {
 	if o.Kind == isa.Const {
-		o.Value = o.Value >> 23
+		o.Value >>= 23
 		o.Sel = isa.Byte0
 	}
 	return source(w, &o, room)

@@ -151,7 +151,7 @@ func (x *lanewise) half(high bool) lanewise {
 		if o.Type == isa.F32 {
 			if o.Sel == isa.Word1 {
 				o.Reg++
-				o.Value = o.Value >> 32
+				o.Value >>= 32
 			}
 			o.Sel, o.Dwords = isa.Dword, 1
 			h.declined = h.declined || o.Kind == isa.Special

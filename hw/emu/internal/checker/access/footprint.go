@@ -132,11 +132,13 @@ func (a *Access) measure(w *wave.Wave, in *code.Instruction) *Footprint {
 	f.Space = isa.Global
 	f.Size = int(in.Mem.Bytes)
 	f.Bases = f.room[:1]
-	f.Access = mem.Read
-	if in.Op == isa.Store {
+	switch in.Op {
+	case isa.Store:
 		f.Access = mem.Write
-	} else if in.Op == isa.Atomic {
-		f.Access |= mem.Write
+	case isa.Atomic:
+		f.Access = mem.Read | mem.Write
+	default:
+		f.Access = mem.Read
 	}
 	if in.Unit == isa.ScalarMemory {
 		f.pattern, f.Size = &scalarPattern, 0

@@ -24,7 +24,7 @@ type taint struct {
 	scc         bool
 	sccOrigin   shadow.Origin
 	private     shadow.Memory
-	pending     []taintedLeftover // by the present run, to be applied after it
+	pending     []taintedLeftover // from the present run, to be applied after it
 }
 
 // reset makes the given registers and all private memory unwritten, and everything else written.
