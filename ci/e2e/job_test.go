@@ -249,7 +249,7 @@ func TestADaemonIsLeftWorking(t *testing.T) {
 		require.NoError(t, hold.Close())
 		if err := cmd.Wait(); ending == "" {
 			require.NoError(t, err)
-			assert.Contains(t, r.said(), fmt.Sprintf(`"served.test" (process %d) is left running`, daemon.Pid))
+			assert.Contains(t, r.said(), fmt.Sprintf("%q (process %d) is left running", filepath.Base(os.Args[0]), daemon.Pid))
 		} else {
 			require.EqualError(t, err, ending)
 		}

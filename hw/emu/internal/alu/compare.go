@@ -33,7 +33,7 @@ func (l *Lanes) decide(less, equal, greater uint64) {
 func (l *Lanes) compareOrdered(equal, less func(a, b []uint32, count int) uint64) {
 	a, b, cond, flip := l.Src[0], l.Src[1], l.Inst.Cond&^isa.Unordered, uint64(0)
 	if bits.OnesCount8(uint8(cond)) > 1 {
-		cond = cond ^ (isa.Less | isa.Equal | isa.Greater)
+		cond ^= isa.Less | isa.Equal | isa.Greater
 		flip = math.MaxUint64
 	}
 	switch cond {
