@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +53,16 @@ func TestEveryEngine(t *testing.T) {
 	}
 	for _, engine := range testenv.Thorough(emu.Engines(), []emu.Engine{emu.Interp}) { // the other tests use the JIT
 		t.Run(string(engine), func(t *testing.T) { runCases(t, emu.Config{GPU: "gfx942", Engine: engine}, hostBound) })
+	}
+}
+
+// The race detector does not see native code, so it needs the interpreter on memory that the host's goroutines share.
+func TestInterpreterAgainstTheHost(t *testing.T) {
+	machine := newMachine(t, emu.Config{GPU: "gfx942", Engine: emu.Interp})
+	for _, c := range conformance.Cases() {
+		if strings.HasSuffix(c.Name, "-the-host") {
+			assert.NoError(t, c.Run(t.Context(), machine), c.Name)
+		}
 	}
 }
 

@@ -21,6 +21,7 @@ func unifiedCases() []Case {
 		{"unified/managed-variables", managedVariables},
 		{"unified/registered-against-the-host", func(t *tester) { againstTheHost(t, must(hip.Register(t.system(), make([]uint32, 200)))) }},
 		{"unified/managed-against-the-host", func(t *tester) { againstTheHost(t, managed[uint32](t, 200)) }},
+		{"unified/turns-with-the-host", turnsWithTheHost},
 		{"unified/device-new", deviceNew},
 		{"unified/device-malloc-runs-out", deviceMallocRunsOut},
 	}
@@ -194,6 +195,41 @@ func againstTheHost(t *tester, words *hip.Buffer[uint32]) {
 		})
 		equal("the count", host[0], steps+items*times)
 		equalSlices("the bytes", bytes, table(2*items, func(i int) byte { return [2]byte{times, byte(steps / items)}[i%2] }))
+	}))
+}
+
+// turnsWithTheHost passes a message in Go's heap to and fro. The program has no data race, so the race detector must report none.
+func turnsWithTheHost(t *tester) {
+	const turns = 20
+	type message struct {
+		turn, word uint32
+		half       uint16
+		byte       uint8
+		_          [5]byte
+		wide       [4]uint32
+	}
+	module, buffer := t.load(t.gpu(), "unified"), must(hip.Register(t.system(), make([]message, 1)))
+	check(buffer.Access(func(host []message) {
+		m := &host[0]
+		var ended atomic.Bool
+		together(2, func(side int) {
+			if side == 0 {
+				defer ended.Store(true)
+				t.finish(module, "answer", hip.Cover(1, 1), buffer, uint32(turns))
+				return
+			}
+			for turn := uint32(0); turn < turns; turn += 2 {
+				for atomic.LoadUint32(&m.turn) != turn && !ended.Load() {
+					goruntime.Gosched()
+				}
+				m.word++
+				m.half++
+				m.byte++
+				m.wide[3]++
+				atomic.StoreUint32(&m.turn, turn+1)
+			}
+		})
+		equal("the message", *m, message{turn: turns, word: turns, half: turns, byte: turns, wide: [4]uint32{turns / 2, turns / 2, turns / 2, turns}})
 	}))
 }
 

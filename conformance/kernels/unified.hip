@@ -24,6 +24,27 @@ KERNEL count(unsigned *words, unsigned times) {
   }
 }
 
+// A message has a field of each size that one access moves.
+struct Message {
+  unsigned turn, word;
+  unsigned short half;
+  unsigned char byte;
+  alignas(16) unsigned wide __attribute__((ext_vector_type(4)));
+};
+
+// Adds 1 to each field in every odd turn. The host has the even turns.
+KERNEL answer(Message *m, unsigned turns) {
+  for (unsigned turn = 1; turn < turns; turn += 2) {
+    while (__hip_atomic_load(&m->turn, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM) != turn) {
+    }
+    m->word++;
+    m->half++;
+    m->byte++;
+    m->wide += 1;
+    __hip_atomic_store(&m->turn, turn + 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+  }
+}
+
 // Every eighth array is too large for a slab.
 static __device__ unsigned length() { return item() % 8 == 0 ? 2000 + item() : 1 + item(); }
 

@@ -249,6 +249,8 @@ func (u *imageUnit) planTexel() {
 }
 
 // fetch reads a tap's elements. Lanes that are not inside get zeros.
+//
+//go:norace
 func (u *imageUnit) fetch(t *tap) *hw.Fault {
 	size, e := u.format.Bytes(), &u.elements
 	if t.inside != u.w.Env.AllLanes() {
@@ -284,6 +286,8 @@ func (u *imageUnit) fetch(t *tap) *hw.Fault {
 }
 
 // gatherDwords reads for some lanes until an address is outside the window, and returns the lanes that are left.
+//
+//go:norace
 func (v window) gatherDwords(dst *[texel.MaxLanes]uint32, addr *[texel.MaxLanes]uint64, lanes uint64) uint64 {
 	for end := uint64(max(len(v.data)-3, 0)); lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes) & (texel.MaxLanes - 1)
@@ -438,6 +442,8 @@ func (u *imageUnit) storeTexels() *hw.Fault {
 }
 
 // scatter is the reverse of fetch.
+//
+//go:norace
 func (u *imageUnit) scatter(t *tap) *hw.Fault {
 	size := u.format.Bytes()
 	near := u.ports.window(t.addr[bits.TrailingZeros64(t.inside)%texel.MaxLanes], mem.Write)
@@ -452,7 +458,7 @@ func (u *imageUnit) scatter(t *tap) *hw.Fault {
 			binary.LittleEndian.PutUint32(u.bytes[4*d:], u.elements[d][lane])
 		}
 		if p != nil {
-			copy(p, u.bytes[:])
+			mem.Move(p, u.bytes[:])
 		} else if fault := u.ports.transfer(t.addr[lane], u.bytes[:size], mem.Write); fault != nil {
 			return fault
 		}

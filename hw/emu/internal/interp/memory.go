@@ -220,6 +220,8 @@ func (t *transfer) checkFlatLDS(addr uint64, size int) *hw.Fault {
 }
 
 // read fills rows of dst with size bytes from the address of each of the lanes.
+//
+//go:norace
 func (t *transfer) read(dst []uint32, size int, lanes uint64) *hw.Fault {
 	count := t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Read)
@@ -250,6 +252,8 @@ func (t *transfer) read(dst []uint32, size int, lanes uint64) *hw.Fault {
 }
 
 // write is the reverse of read, for the active lanes.
+//
+//go:norace
 func (t *transfer) write(src []uint32, size int) *hw.Fault {
 	lanes, count := t.w.Exec(), t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Write)

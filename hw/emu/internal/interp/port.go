@@ -30,7 +30,7 @@ func (c *mappingCache) validate(space *mem.Space) {
 	}
 }
 
-// A window is memory that may be accessed in place.
+// A window is memory that may be accessed in place. What does so hides from the race detector, for the reason that [mem.Move] gives.
 type window struct {
 	start uint64
 	data  []byte
@@ -50,6 +50,8 @@ func (v window) dword(offset uint64) []byte {
 }
 
 // gather reads a dword for each of the lanes into a row. It gives up at one outside the window.
+//
+//go:norace
 func (v window) gather(row []uint32, addr *[alu.MaxLanes]uint64, lanes uint64) bool {
 	if len(v.data) < 4 {
 		return false
@@ -90,6 +92,8 @@ func (v window) gatherWide(dst []uint32, count int, addr *[alu.MaxLanes]uint64, 
 }
 
 // scatter writes a dword for each lane from 0 on, as long as they are active and in the window. It returns the rest.
+//
+//go:norace
 func (v window) scatter(src []uint32, addr *[alu.MaxLanes]uint64, lanes uint64) uint64 {
 	if len(v.data) < 4 {
 		return lanes

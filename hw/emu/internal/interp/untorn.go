@@ -1,6 +1,10 @@
 package interp
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+)
 
 // Programs pass a datum and its flag in one access, and the reader may be on another host thread. RCCL's LL protocol
 // has both in 8 bytes, and rocPRIM's scan in 16. So those sizes move in one host instruction.
@@ -8,11 +12,13 @@ import "encoding/binary"
 // move16 is one vector load and one store. Inlined, it would be split to suit its caller.
 //
 //go:noinline
+//go:norace
 func move16(dst, src *[16]byte) { *dst = *src }
 
-// move8 is one load and one store, also where the race detector would keep bytes apart.
+// move8 is one load and one store.
 //
 //go:noinline
+//go:norace
 func move8(dst, src *[8]byte) { *dst = *src }
 
 // copyUntorn is like copy, which moves 12 or 16 bytes as two eights.
@@ -24,7 +30,7 @@ func copyUntorn(dst, src []byte) {
 		move8((*[8]byte)(dst), (*[8]byte)(src))
 		dst, src = dst[8:], src[8:]
 	}
-	copy(dst, src)
+	mem.Move(dst, src)
 }
 
 // unpackDwords puts the two to four dwords of p in dst, a stride apart.

@@ -54,9 +54,9 @@ func (s *Space) transfer(addr hw.Addr, p []byte, access Access, cached bool) *hw
 		var err error
 		switch {
 		case m.Data != nil && access == Write:
-			copy(m.Data[offset:], part)
+			Move(m.Data[offset:], part)
 		case m.Data != nil:
-			copy(part, m.Data[offset:])
+			Move(part, m.Data[offset:])
 		case cached && m.Foreign() != nil:
 			err = m.Foreign().transfer(m, addr, part, access)
 		case access == Write:
