@@ -60,10 +60,14 @@ func soak(t *testing.T, hipPrograms func() []string) {
 	files := append([]string{log, pumice(t)}, hipPrograms()...)
 	for epoch, left := uint64(0), *soakTime; left > 0; epoch, left = epoch+1, left-soakEpoch {
 		length, seed, temporary := min(left, soakEpoch), *soakSeed+epoch, t.TempDir()
-		flags := fmt.Sprintf("%s --seed %d --kfd-version 1.%d %s", soakMachine, seed, []int{19, 17, 14}[seed%3], injections(seed, length))
+		minor := []int{19, 17, 14}[seed%3]
+		flags := fmt.Sprintf("%s --seed %d --kfd-version 1.%d %s", soakMachine, seed, minor, injections(seed, length))
 		cmd := commandFor(t, length+2*hangTime, slices.Concat([]string{pumice(t), "run"}, strings.Fields(flags), []string{"--"}, self(t),
 			[]string{"-soak=" + length.String(), fmt.Sprint("-soak-seed=", seed)})...)
 		cmd.Env = append(cmd.Env, servedVariable+"="+strings.Join(files, ":"), "TMPDIR="+temporary)
+		if minor < 15 { // see TestManagedMemoryOfROCm7NeedsARecentDriver
+			cmd.Env = append(cmd.Env, "HSA_USE_SVM=0")
+		}
 		diagnostics, err := os.Create(log)
 		require.NoError(t, err)
 		cmd.Stderr = diagnostics

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"regexp"
 	"testing"
 
@@ -54,6 +55,24 @@ func TestMetadataRing(t *testing.T) {
 		assert.NoError(t, ioctl(c.kfd, kfd.UpdateQueue, &kfd.UpdateQueueArgs{Ring: right, RingSize: hw.PageSize}))
 		assert.ErrorIs(t, ioctl(c.kfd, kfd.UpdateQueue, &kfd.UpdateQueueArgs{Ring: wrong, RingSize: hw.PageSize}), unix.EFAULT)
 	}, smallMachine+" --kfd-version 1.21", smallMachine+" --kfd-version 1.22")
+}
+
+// HIP 7.2 reserves the addresses of managed memory through ROCr, whose CheckVirtualMemApiSupport asks for 1.15.
+func TestManagedMemoryOfROCm7NeedsARecentDriver(t *testing.T) {
+	t.Parallel()
+	s := rocm7.on("gfx90a")
+	on := func(version string) *exec.Cmd {
+		return s.serve(t, "--gpu gfx90a --kfd-version "+version, s.hip(t, "features"), "hostMemory")
+	}
+	passes(t, on("1.15"))
+
+	printed, err := on("1.14").CombinedOutput()
+	require.Error(t, err)
+	assert.Regexp(t, `hipMallocManaged.*hipErrorOutOfMemory`, string(printed))
+
+	withoutSVM := on("1.14")
+	withoutSVM.Env = append(withoutSVM.Env, "HSA_USE_SVM=0")
+	passes(t, withoutSVM)
 }
 
 func TestProfilerRequest(t *testing.T) {
