@@ -78,8 +78,9 @@ func soak(t *testing.T, hipPrograms func() []string) {
 		t.Logf("%d faults; %s", bytes.Count(logged, []byte("injecting")), regexp.MustCompile(`outcomes: .*`).Find(printed))
 		leftovers, err := os.ReadDir(temporary)
 		require.NoError(t, err)
-		// AMD's compiler library leaves its folder if it is killed.
-		assert.Empty(t, slices.DeleteFunc(leftovers, func(file os.DirEntry) bool { return strings.HasPrefix(file.Name(), "comgr-") }))
+		// AMD's compiler library leaves its folder if it is killed, and its clang the preprocessed source.
+		compilers := regexp.MustCompile(`^(comgr|CompileSource)-`)
+		assert.Empty(t, slices.DeleteFunc(leftovers, func(file os.DirEntry) bool { return compilers.MatchString(file.Name()) }))
 	}
 }
 
