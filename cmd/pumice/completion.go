@@ -113,7 +113,7 @@ func choices(of string) (words []string) {
 		"--algo":     "ring tree direct",
 		"--backend":  "auto emu real",
 		"--check":    "mem race uninit wait hazard barrier all",
-		"--engine":   "jit avx512 avx2 interp",
+		"--engine":   "jit avx512 avx2 neon interp",
 		"--geometry": "1d 2d 3d 1da 2da 1db",
 		"--op":       "sum prod min max avg",
 	}[of])

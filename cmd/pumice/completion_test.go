@@ -19,7 +19,7 @@ func TestCompletion(t *testing.T) {
 		"coll --gpu mi300x:2 allr":           "allreduce",
 		"coll allreduce allr":                "",
 		"profile -o run -- ":                 "coll demo launch run",
-		"explore --seeds 9 -- run --engine ": "avx2 avx512 interp jit",
+		"explore --seeds 9 -- run --engine ": "avx2 avx512 interp jit neon",
 		"run -- ./solver --g":                "",
 		"run ./solver --g":                   "",
 		"debug -- launch --gr":               "--grid",

@@ -24,7 +24,7 @@ func ExampleOptions_Set() {
 	fmt.Println(options.Set("engine", "fast"))
 	// Output:
 	// <nil> 2
-	// use jit, avx512, avx2 or interp
+	// use jit, avx512, avx2, neon or interp
 }
 
 func TestChoice(t *testing.T) {

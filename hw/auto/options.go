@@ -57,7 +57,7 @@ func settings() []setting {
 		{"cus", "shrink each GPU to `N` compute units", func(o *Options, v string) error { return setCount(&o.CUs, v) }},
 		{"vram", "shrink each GPU's memory to `SIZE`, such as 512MiB", (*Options).setVRAM},
 		{"xnack", "let waves wait for their pages, so that kernels reach the program's plain memory", (*Options).setXNACK},
-		{"engine", "the `NAME` of an engine: jit, avx512, avx2 or interp; jit, the default, is the best that the host has", (*Options).setEngine},
+		{"engine", "the `NAME` of an engine: jit, avx512, avx2, neon or interp; jit, the default, is the best that the host has", (*Options).setEngine},
 		{"threads", "run waves on `N` host threads (default all that the cgroup allows)", func(o *Options, v string) error { return setCount(&o.Threads, v) }},
 		{"seed", "pick schedule `N` (default 0)", func(o *Options, v string) error { return setNumber(&o.Seed, v) }},
 		{"preempt", "save and restore the running waves about every `N` wave instructions", func(o *Options, v string) error { return setNumber(&o.Preempt, v) }},
@@ -217,8 +217,8 @@ func (o *Options) setVRAM(value string) error {
 
 func (o *Options) setEngine(value string) error {
 	engine := emu.Engine(strings.ToLower(value))
-	if !slices.Contains([]emu.Engine{emu.JIT, emu.AVX512, emu.AVX2, emu.Interp}, engine) {
-		return errors.New("use jit, avx512, avx2 or interp")
+	if !slices.Contains([]emu.Engine{emu.JIT, emu.AVX512, emu.AVX2, emu.NEON, emu.Interp}, engine) {
+		return errors.New("use jit, avx512, avx2, neon or interp")
 	}
 	o.Engine = engine
 	return nil

@@ -29,6 +29,7 @@ const (
 	JIT    = Engine(compute.JIT) // the best that the host has
 	AVX512 = Engine(compute.AVX512)
 	AVX2   = Engine(compute.AVX2)
+	NEON   = Engine(compute.NEON)
 	Interp = Engine(compute.Interp)
 )
 

@@ -168,13 +168,14 @@ func TestSpinningKernelAllowsCollectionAndCancelling(t *testing.T) {
 }
 
 func TestLargeKernelIsCompiledOnceThatPays(t *testing.T) {
-	if !slices.Contains(emu.Engines(), emu.AVX2) {
+	native := emu.Engines()[1:]
+	if len(native) == 0 {
 		t.Skip("this host has no JIT")
 	}
 	interpreted := func(r *rig, groups int, rounds uint32) float64 {
 		before := r.machine.Stats()
 		got := r.run("sprawl", groups, rounds).memory
-		assert.Equal(t, newRig(t, emu.Config{Engine: emu.AVX2}).run("sprawl", groups, rounds).memory, got)
+		assert.Equal(t, newRig(t, emu.Config{Engine: native[0]}).run("sprawl", groups, rounds).memory, got)
 		after := r.machine.Stats()
 		return float64(after.InterpretedInstructions-before.InterpretedInstructions) / float64(after.WaveInstructions-before.WaveInstructions)
 	}

@@ -17,15 +17,16 @@ const (
 	JIT    Engine = "jit" // the best that the host has
 	AVX512 Engine = "avx512"
 	AVX2   Engine = "avx2"
+	NEON   Engine = "neon"
 	Interp Engine = "interp"
 )
 
-var nativeHosts = map[Engine]jit.Host{AVX2: jit.AVX2, AVX512: jit.AVX512}
+var nativeHosts = map[Engine]jit.Host{AVX2: jit.AVX2, AVX512: jit.AVX512, NEON: jit.NEON}
 
 // Engines lists the engines that this host can run, slowest first, apart from [JIT].
 func Engines() []Engine {
 	engines := []Engine{Interp}
-	for _, e := range []Engine{AVX2, AVX512} {
+	for _, e := range []Engine{AVX2, AVX512, NEON} {
 		if nativeHosts[e].Available() {
 			engines = append(engines, e)
 		}
@@ -47,7 +48,7 @@ func (e Engine) resolve() (Engine, func() wave.Engine, error) {
 	case e == Interp:
 		return e, interp.NewEngine, nil
 	case !isNative:
-		return "", nil, fmt.Errorf("%w: no engine is called %q; use jit, avx512, avx2 or interp", hw.ErrInvalid, e)
+		return "", nil, fmt.Errorf("%w: no engine is called %q; use jit, avx512, avx2, neon or interp", hw.ErrInvalid, e)
 	case !host.Available():
 		return "", nil, fmt.Errorf("%w: this host cannot run the %s engine; use jit", hw.ErrNotSupported, e)
 	}

@@ -154,7 +154,9 @@ func (wk *worker) commit(g *group) {
 	for i := 0; i < f.used && g.fault == nil; i++ {
 		if s := &f.slots[i]; s.stop == wave.Ordered {
 			s.Budget, s.Thread = 1, wk.index
+			mem.Fence() // the host may be watching, or have been watched
 			stop := wk.engine.Commit(&s.Wave)
+			mem.Fence()
 			g.charge(s, 1)
 			wk.endTurn(g, s, stop)
 		}

@@ -113,6 +113,7 @@ func (c *mappingCache) asUpdate(lane *atomicLane) mem.Update {
 }
 
 func noteRelease(w *wave.Wave, in *isa.Inst) {
+	mem.Fence()
 	if w.Env.Space.Cache() != nil {
 		w.Released |= wave.ReleaseOf(in.Op)
 	}

@@ -264,11 +264,15 @@ func (t *transfer) write(src []uint32, size int) *hw.Fault {
 			t.w.Env.Space.Cache().Publish()
 		}
 	}
+	mem.Fence() // any store may be a flag
 	if size == 4 {
 		lanes = near.scatter(src, addr, lanes)
 	}
 	for ; lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes) % alu.MaxLanes
+		if mayVouch(lane, size) {
+			mem.Fence()
+		}
 		p := near.span(addr[lane], size)
 		inPlace := p != nil
 		if !inPlace {

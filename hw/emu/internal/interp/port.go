@@ -76,8 +76,11 @@ func (v window) gather(row []uint32, addr *[alu.MaxLanes]uint64, lanes uint64) b
 	return true
 }
 
-// gatherWide is gather for several dwords, into rows of count lanes. It goes from the last lane down, as stores go up:
-// RCCL's LL128 protocol takes a flag in the last of four lanes to vouch for all of them.
+// mayVouch reports whether a lane's element may hold a flag for the three lanes before it, as in RCCL's LL128 protocol.
+func mayVouch(lane, size int) bool { return size == 16 && lane%4 == 3 }
+
+// gatherWide is gather for several dwords, into rows of count lanes. It goes from the last lane down, as stores go up,
+// for the sake of [mayVouch].
 func (v window) gatherWide(dst []uint32, count int, addr *[alu.MaxLanes]uint64, size int, lanes uint64) bool {
 	for lanes != 0 {
 		lane := (bits.Len64(lanes) - 1) % alu.MaxLanes
@@ -86,6 +89,9 @@ func (v window) gatherWide(dst []uint32, count int, addr *[alu.MaxLanes]uint64, 
 			return false
 		}
 		unpackDwords(dst[lane:], count, p)
+		if mayVouch(lane, size) {
+			mem.Fence()
+		}
 		lanes &^= 1 << lane
 	}
 	return true

@@ -16,9 +16,7 @@ import (
 
 // BenchmarkCompile compiles every tenth gfx90a kernel of rocSPARSE.
 func BenchmarkCompile(b *testing.B) {
-	if !AVX2.Available() {
-		b.Skip("this host has no JIT")
-	}
+	host := BestHost(b)
 	library, err := os.ReadFile(testenv.File(b, "/usr/lib/*/librocsparse.so"))
 	require.NoError(b, err)
 	file, err := codeobject.Open(library)
@@ -45,7 +43,7 @@ func BenchmarkCompile(b *testing.B) {
 		instructions += len(f.insts)
 	}
 	for b.Loop() {
-		compiler := NewCompiler(AVX2, CompileAll)
+		compiler := NewCompiler(host, CompileAll)
 		for _, at := range entries {
 			_, err := compiler.find(env, at)
 			require.NoError(b, err)

@@ -10,31 +10,9 @@ import (
 	"sync"
 
 	"github.com/pumice-gpu/pumice/hw"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/amd64"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 )
-
-// A Host is an instruction set that the JIT can emit.
-type Host uint8
-
-// The hosts.
-const (
-	AVX2 Host = iota
-	AVX512
-)
-
-// Available reports whether this process can run the host's code.
-func (h Host) Available() bool {
-	return (h == AVX2 && amd64.HasAVX2() || h == AVX512 && amd64.HasAVX512()) && canExecute()
-}
-
-func (h Host) newEmitter() ir.Emitter {
-	if h == AVX512 {
-		return amd64.NewAVX512()
-	}
-	return amd64.NewAVX2()
-}
 
 const (
 	// maxCodeBytes bounds the cache, which starts afresh when it is full.
@@ -126,7 +104,10 @@ func (c *Compiler) compile(env *wave.Env, at point) error {
 	defer f.forget()
 	f.findLiveness()
 	u := &unit{serial: c.serial, source: f.source}
-	code, lockstep := c.lowerer.lowerUnit(f, u)
+	code, lockstep, err := c.lowerer.lowerUnit(f, u)
+	if err != nil {
+		return err
+	}
 	if err := u.install(code); err != nil {
 		return err
 	}

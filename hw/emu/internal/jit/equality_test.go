@@ -32,7 +32,7 @@ var (
 
 func hosts(t *testing.T, test func(t *testing.T, host Host)) {
 	t.Helper()
-	for name, host := range map[string]Host{"avx2": AVX2, "avx512": AVX512} {
+	for name, host := range map[string]Host{"avx2": AVX2, "avx512": AVX512, "neon": NEON} {
 		t.Run(name, func(t *testing.T) {
 			if !host.Available() {
 				t.Skipf("this host cannot run %s code", name)
@@ -105,16 +105,14 @@ func TestEnginesAgree(t *testing.T) {
 
 // FuzzMachineCode runs arbitrary bytes on the interpreter and as native code, with the encoders taking turns.
 func FuzzMachineCode(f *testing.F) {
-	if !AVX2.Available() || testing.Short() {
+	available := availableHosts()
+	if len(available) == 0 || testing.Short() {
 		f.Skip("this needs the JIT, and is too slow for -short")
 	}
 	random := rand.New(rand.NewPCG(1, 0))
 	var benches []*bench
 	for i, layout := range layouts() {
-		host := AVX2
-		if i%2 == 1 && AVX512.Available() {
-			host = AVX512
-		}
+		host := available[i%len(available)]
 		b := &bench{t: f, repertoire: newRepertoire(layout, random, 3000), thread: NewCompiler(host, CompileAll).NewThread()}
 		b.difference(program{}) // maps its memory, which a fuzz function may not do through f
 		benches = append(benches, b)

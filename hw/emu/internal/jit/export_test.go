@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -10,15 +11,25 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 )
 
+func availableHosts() []Host {
+	return slices.DeleteFunc([]Host{AVX2, AVX512, NEON}, func(h Host) bool { return !h.Available() })
+}
+
+// BestHost is the widest that this process can run. It skips the test if there is none.
+func BestHost(tb testing.TB) Host {
+	tb.Helper()
+	hosts := availableHosts()
+	if len(hosts) == 0 {
+		tb.Skip("this host has no JIT")
+	}
+	return hosts[len(hosts)-1]
+}
+
 // PeakFlops measures this core with a run of independent f32 multiply-adds on its widest vectors, fed from its first cache.
 func PeakFlops(tb testing.TB) (flops float64) {
 	tb.Helper()
 	const rows, columns, depth, repeats = 8, 32, 32, 10_000
-	host := AVX2
-	if AVX512.Available() {
-		host = AVX512
-	}
-	out, count := host.newEmitter(), ir.Wave.Field(budgetOffset, 8)
+	out, count := BestHost(tb).newEmitter(), ir.Wave.Field(budgetOffset, 8)
 	out.Reset(ir.WaveShape{Lanes: 64})
 	top, cell := out.NewLabel(), ir.Cell{Row: ir.Row{Base: ir.Frame}}
 	out.Bind(top)
@@ -30,7 +41,9 @@ func PeakFlops(tb testing.TB) (flops float64) {
 	out.JumpIf(count, top)
 	out.Exit(0)
 	var u unit
-	require.NoError(tb, u.install(out.Finish()))
+	code, err := out.Finish()
+	require.NoError(tb, err)
+	require.NoError(tb, u.install(code))
 	t := &Thread{frame: new(frame), last: &u}
 	for range 50 {
 		start := time.Now()

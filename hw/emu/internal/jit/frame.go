@@ -145,9 +145,8 @@ func (f *fields) windowAt(index uint16) *windowFields {
 func (f *fields) surveyFields(index int) (anchor, lowest, span *ir.Expr) {
 	known := &f.surveys[index]
 	if known.anchor == nil {
-		var s ir.Survey
-		field := func(offset uintptr) *ir.Expr { return ir.Frame.Field(surveyOffsets(index).Offset+int32(offset), 8) }
-		known.anchor, known.lowest, known.span = field(unsafe.Offsetof(s.Anchor)), field(unsafe.Offsetof(s.Lowest)), field(unsafe.Offsetof(s.Span))
+		field := func(offset int32) *ir.Expr { return ir.Frame.Field(ir.SurveyOffset(index)+offset, 8) }
+		known.anchor, known.lowest, known.span = field(ir.AnchorField), field(ir.LowestField), field(ir.SpanField)
 	}
 	return known.anchor, known.lowest, known.span
 }
@@ -170,7 +169,7 @@ func trailOf(window uint16) *ir.Expr {
 }
 
 func surveyOffsets(index int) ir.Row {
-	return ir.Row{Base: ir.Frame, Offset: int32(index) * int32(unsafe.Sizeof(ir.Survey{}))}
+	return ir.Row{Base: ir.Frame, Offset: ir.SurveyOffset(index)}
 }
 
 // targetFields are the members of the target whose byte offset is given, as expressions.

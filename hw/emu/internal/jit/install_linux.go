@@ -1,39 +1,8 @@
+//go:build amd64 || arm64
+
 package jit
 
-import (
-	"fmt"
-	"runtime"
-	"unsafe"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
-
-// install copies code to pages of its own, which become executable only once they are no longer writable.
-func (u *unit) install(code []byte) error {
-	pages, err := mapCode(code)
-	if err != nil {
-		return fmt.Errorf("cannot map %d bytes of native code: %w", len(code), err)
-	}
-	u.base = uintptr(unsafe.Pointer(&pages[0]))
-	runtime.AddCleanup(u, func(pages []byte) { _ = unix.Munmap(pages) }, pages)
-	return nil
-}
-
-func mapCode(code []byte) ([]byte, error) {
-	pages, err := unix.Mmap(-1, 0, len(code), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
-	if err != nil {
-		return nil, err
-	}
-	copy(pages, code)
-	if err := unix.Mprotect(pages, unix.PROT_READ|unix.PROT_EXEC); err != nil {
-		_ = unix.Munmap(pages)
-		return nil, err
-	}
-	return pages, nil
-}
-
-// canExecute reports whether the host's security policy lets a process make code.
-func canExecute() bool {
-	pages, err := mapCode([]byte{0})
-	return err == nil && unix.Munmap(pages) == nil
-}
+// mapPopulate spares the faults of pages that are all about to be written.
+const mapPopulate = unix.MAP_POPULATE

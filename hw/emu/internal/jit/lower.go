@@ -52,7 +52,7 @@ type resume struct {
 }
 
 // lowerUnit also gives the label of the lockstep code, if the flow has any.
-func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
+func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label, err error) {
 	l.layout, l.hooks, l.unit = &f.env.Layout, f.env.Hooks, u
 	l.stack, l.marks = hasStack(f.env), marksStores(f.env)
 	l.cold, l.resumes, u.exits, l.decoded = l.cold[:0], l.resumes[:0], l.exits[:0], nil
@@ -84,14 +84,14 @@ func (l *lowerer) lowerUnit(f *flow, u *unit) (code []byte, lockstep ir.Label) {
 			l.out.Exit(path.exit)
 		}
 	}
-	code = l.out.Finish()
+	code, err = l.out.Finish()
 	for _, r := range l.resumes {
 		u.exits[r.exit].resume, u.exits[r.exit].retry = int32(l.out.Offset(r.resume)), int32(l.out.Offset(r.retry))
 	}
 	l.exits, u.exits = u.exits, slices.Clone(u.exits)
 	clear(l.cold)
 	l.unit, l.block, l.in = nil, nil, nil
-	return code, lockstep
+	return code, lockstep, err
 }
 
 // isDeferred is not zero if the turn ends before a store; see [wave.Wave.Defers].

@@ -84,6 +84,7 @@ func (l *lowerer) translate(a access) (window uint16) {
 	l.checkBetween(lowest, a.extent, w.start, w.end, miss)
 	if !a.isPrivate {
 		l.leaveFlags(window, &a)
+		l.fenceFlags(&a)
 	}
 	if a.anchor == nil {
 		a.anchor = lowest
@@ -228,7 +229,7 @@ func (t *transfer) move(survey int, data ir.Row, element ir.Element, displacemen
 		t.loadLeads(data, displacement)
 		return
 	}
-	m := ir.Move{Survey: survey, Data: data, Element: element, Displacement: displacement}
+	m := ir.Move{Survey: survey, Data: data, Element: element, Displacement: displacement, Shared: t.mem.Space != isa.LDS}
 	if t.isRamp {
 		m.Lines = t.linesOf(t.ramp)
 	}
@@ -264,12 +265,15 @@ func (t *transfer) locateGlobal(orLDS bool) int {
 		a.anchor = nil
 	}
 	if anchor := base.Add(anchor); t.mem.Space == isa.Flat && orLDS {
+		isMarked := t.marks && t.in.Op == isa.Store // now, for a cold path is lowered after the last instruction
 		a.elsewhere = func() {
 			aperture, notLDS := ir.Frame.Field(ldsApertureOffset, 8), t.out.NewLabel()
 			t.out.JumpIf(lowest.Sub(aperture).Shr(ir.Int(32)), notLDS)
 			t.checkRange(a.lowest.Sub(aperture), a.extent, ldsSize(), notLDS)
 			t.out.Assign(ir.Host.Expr().Set(anchor.Sub(aperture).Add(ldsData())))
-			t.closeWindow()
+			if isMarked {
+				t.closeWindow()
+			}
 			t.out.Jump(ready)
 			t.out.Bind(notLDS)
 		}

@@ -34,11 +34,14 @@ func TestMovesTouchOnlyTheirLanes(t *testing.T) {
 			for _, element := range movedElements {
 				for _, isStore := range []bool{false, true} {
 					r.tryPatterns(ir.Move{Element: element, Merge: true}, isStore)
-					r.tryPatterns(ir.Move{Element: element}, isStore)
+					r.tryPatterns(ir.Move{Element: element, Shared: true}, isStore)
 					for _, stride := range movedStrides[:slices.Index(movedStrides, -1)] {
 						for width := 8; width <= lanes; width *= 2 {
-							r.build(ir.Move{Element: element, Lines: ir.Lines{Width: width, Stride: int32(stride), Pitch: ir.Int(linePitch)}}, isStore)
-							r.try(math.MaxUint64, stride, width)
+							lines := ir.Lines{Width: width, Stride: int32(stride), Pitch: ir.Int(linePitch)}
+							for _, shared := range []bool{false, true} {
+								r.build(ir.Move{Element: element, Lines: lines, Shared: shared}, isStore)
+								r.try(math.MaxUint64, stride, width)
+							}
 						}
 					}
 				}
@@ -79,7 +82,9 @@ func (r *moveRig) build(move ir.Move, isStore bool) {
 	}
 	r.out.Exit(0)
 	r.thread.last = new(unit)
-	require.NoError(r.t, r.thread.last.install(r.out.Finish()))
+	code, err := r.out.Finish()
+	require.NoError(r.t, err)
+	require.NoError(r.t, r.thread.last.install(code))
 }
 
 func (r *moveRig) tryPatterns(move ir.Move, isStore bool) {

@@ -19,9 +19,7 @@ var speedCode []byte
 
 func load(b *testing.B, gpu, name string) (*hip.Stream, *hip.Kernel) {
 	b.Helper()
-	if !jit.AVX2.Available() {
-		b.Skip("this host has no JIT")
-	}
+	jit.BestHost(b)
 	machine, err := emu.New(emu.Config{GPU: gpu, Threads: 1})
 	require.NoError(b, err)
 	system, err := hip.Open(machine)

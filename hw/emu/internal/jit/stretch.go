@@ -173,7 +173,7 @@ func (l *lowerer) splat(x *ir.Expr) vec {
 		return l.constant(uint32(x.Value))
 	}
 	s := &l.stretch
-	l.out.Broadcast(s.slots, x, false)
+	l.out.Broadcast(s.slots, x)
 	s.slots++
 	return l.vec(s.loop.Leaf(ir.Splat, s.slots-1))
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/amd64"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -67,13 +66,7 @@ func (t *Thread) Prepare(env *wave.Env, k wave.Kernel) wave.Registers {
 }
 
 // CopyRows copies whole rows to a new wave.
-func (t *Thread) CopyRows(dst, src []uint32) {
-	if t.compiler.host == AVX512 {
-		amd64.CopyWideVectors(&dst[:len(src)][0], &src[0], len(src)/16)
-	} else {
-		amd64.CopyVectors(&dst[:len(src)][0], &src[0], len(src)/8)
-	}
-}
+func (t *Thread) CopyRows(dst, src []uint32) { t.compiler.host.copyRows(dst, src) }
 
 // Commit executes the ordered operation that a wave stopped at.
 func (t *Thread) Commit(w *wave.Wave) wave.Stop {
@@ -134,7 +127,7 @@ func (t *Thread) finishTurn(w *wave.Wave, code uint64) wave.Stop {
 }
 
 func (t *Thread) call(w *wave.Wave, address uintptr) (code uint64) {
-	return amd64.Enter(address, unsafe.Pointer(w), unsafe.Pointer(unsafe.SliceData(w.VGPR)), unsafe.Pointer(t.frame))
+	return enter(address, unsafe.Pointer(w), unsafe.Pointer(unsafe.SliceData(w.VGPR)), unsafe.Pointer(t.frame))
 }
 
 // codeFor finds the native code at a wave's PC. There is none for an observer of every instruction, for a
@@ -249,6 +242,7 @@ func (t *Thread) lookUp(at point, cached *target) bool {
 		t.forgetCode()
 	}
 	t.units[e.unit.serial] = e.unit
+	discardFetched()
 	*cached = target{pc: at.pc, mode: at.tag(), address: e.address}
 	return true
 }

@@ -69,13 +69,27 @@ func (l *lowerer) leaveFlags(window uint16, a *access) {
 	plain, flag := l.out.NewLabel(), l.coldAssist(a.done)
 	l.out.JumpIf(l.windowAt(window).watched.Zero(), plain)
 	l.out.JumpIf(ir.Wave.Field(releasedOffset, 1), flag)
-	l.out.JumpIf(a.extent.Compare(ir.Below, ir.Int(wave.FlagBytes+1)), flag)
+	l.out.JumpIf(a.mayBeFlag(), flag)
 	l.out.Bind(plain)
 }
 
-// noteRelease keeps [wave.Wave.Released].
+func (a *access) mayBeFlag() *ir.Expr { return a.extent.Compare(ir.Below, ir.Int(wave.FlagBytes+1)) }
+
+// fenceFlags keeps a store that may be a flag after the wave's earlier accesses.
+func (l *lowerer) fenceFlags(a *access) {
+	if l.in.Op == isa.Store && !l.in.commits {
+		l.out.Fence(a.mayBeFlag())
+	}
+}
+
+// noteRelease keeps [wave.Wave.Released], and the order that a release asks for.
 func (l *lowerer) noteRelease() {
-	if sign := wave.ReleaseOf(l.in.Op); sign != 0 && l.marks {
+	sign := wave.ReleaseOf(l.in.Op)
+	if sign == 0 {
+		return
+	}
+	l.out.Fence(ir.Int(1))
+	if l.marks {
 		released := ir.Wave.Field(releasedOffset, 1)
 		l.out.Assign(released.Set(released.Or(ir.Int(sign))))
 	}
@@ -88,6 +102,7 @@ func (t *transfer) mark(survey int) {
 	}
 	distance, done := t.windowAt(t.window).marks, t.out.NewLabel()
 	t.out.JumpIf(distance.Zero(), done)
+	t.out.Fence(ir.Int(1)) // another thread may take a mark at once
 	t.out.Assign(ir.Host.Expr().Set(ir.Host.Expr().Add(distance)))
 	t.move(survey, ir.Row{Base: ir.Frame, Offset: onesOffset}, t.element, 0)
 	t.out.Bind(done)
@@ -95,9 +110,6 @@ func (t *transfer) mark(survey int) {
 
 // closeWindow is for a flat store that goes to LDS, and must not be marked as its window's last one was.
 func (t *transfer) closeWindow() {
-	if !t.marks || t.in.Op != isa.Store {
-		return
-	}
 	w, unmarked := t.windowAt(t.window), t.out.NewLabel()
 	t.out.JumpIf(w.marks.Zero(), unmarked)
 	t.out.Assign(w.marks.Set(ir.Int(0)), w.size.Set(ir.Int(0)), w.end.Set(w.start))

@@ -88,7 +88,9 @@ func (w *Window) Holds(addr hw.Addr, size int) bool {
 // Store is for bytes that the window holds.
 func (w *Window) Store(addr hw.Addr, p []byte) {
 	offset := int(addr - w.Start)
-	for i := range copy(w.Data[offset:], p) {
+	copy(w.Data[offset:], p)
+	Fence() // another thread may take a mark at once
+	for i := range p {
 		w.Marks[offset+i] = stored
 	}
 }

@@ -8,7 +8,7 @@ var instructionOf = [ir.NumOps]*instruction{
 	ir.And: &vpand, ir.AndNot: &vpandn, ir.Or: &vpor, ir.Xor: &vpxor,
 	ir.Shl: &vpsllvd, ir.Shr: &vpsrlvd, ir.Sar: &vpsravd,
 	ir.MinSigned: &vpminsd, ir.MaxSigned: &vpmaxsd, ir.MinUnsigned: &vpminud, ir.MaxUnsigned: &vpmaxud,
-	ir.Eq: &vpcmpeqd, ir.Greater: &vpcmpgtd, ir.LookUpBytes: &vpshufb,
+	ir.Eq: &vpcmpeqd, ir.Greater: &vpcmpgtd,
 	ir.ZipLow: &vpunpckldq, ir.ZipHigh: &vpunpckhdq, ir.Even: &vshufps, ir.Odd: &vshufps,
 	ir.Add64: &vpaddq, ir.Sub64: &vpsubq, ir.Shl64: &vpsllvq, ir.Shr64: &vpsrlvq,
 	ir.Eq64: &vpcmpeqq, ir.Greater64: &vpcmpgtq, ir.MulWide: &vpmuludq, ir.MulWideSigned: &vpmuldq,
@@ -37,29 +37,29 @@ func (e *emitter) compute(l *ir.Loop, step *ir.Step) {
 	al, node := &e.allocator, l.Nodes[step.Index]
 	count, isConstant := constantCount(l, &node)
 	node.A, node.B, node.C = step.Operands[0], step.Operands[1], step.Operands[2]
-	n, in, w := &node, instructionOf[node.Op], al.w
+	n, in, w := &node, instructionOf[node.Op], e.width()
 	if isConstant {
-		src := al.inRegister(n.A)
-		e.shiftLanes(constantShiftOf[n.Op], w, al.result(step), src, count)
+		src := al.InRegister(n.A)
+		e.shiftLanes(constantShiftOf[n.Op], w, al.Result(step), src, count)
 		return
 	}
 	switch n.Op {
 	case ir.LaneMask:
-		e.expand(al.result(step), e.cursors[bitsCursor].at(int32(n.Imm), step.Copy))
+		e.expand(al.Result(step), e.cursors[bitsCursor].at(int32(n.Imm), step.Copy))
 	case ir.Select:
-		mask, no := al.inRegister(n.A), al.inRegister(n.C)
-		yes := al.anywhere(n.B)
-		e.choose(al.result(step), mask, yes, no)
+		mask, no := al.InRegister(n.A), al.InRegister(n.C)
+		yes := e.anywhere(n.B)
+		e.choose(al.Result(step), mask, yes, no)
 	case ir.FMA:
 		e.multiplyAdd(n, step, &vfmadd132ps, &vfmadd231ps)
 	case ir.FMA64:
 		e.multiplyAdd(n, step, &vfmadd132pd, &vfmadd231pd)
 	case ir.FSqrt, ir.FSqrt64, ir.IntToFloat, ir.FloatToInt:
-		src := al.anywhere(n.A)
-		e.op2(in, w, al.result(step), src)
+		src := e.anywhere(n.A)
+		e.op2(in, w, al.Result(step), src)
 	case ir.FRound, ir.FRound64:
-		src := al.anywhere(n.A)
-		e.op2(in, w, al.result(step), src, byte(n.Imm))
+		src := e.anywhere(n.A)
+		e.op2(in, w, al.Result(step), src, byte(n.Imm))
 	case ir.HalfToFloat, ir.FloatToHalf, ir.FloatToDouble, ir.IntToDouble, ir.DoubleToFloat, ir.DoubleToInt:
 		e.resize(n, step)
 	default:
@@ -82,68 +82,68 @@ func constantCount(l *ir.Loop, n *ir.Node) (byte, bool) {
 func (e *emitter) binary(n *ir.Node, step *ir.Step) {
 	al, in := &e.allocator, instructionOf[n.Op]
 	first, second := n.A, n.B
-	if n.Op.Commutes() && !al.resident(first) && al.resident(second) {
+	if n.Op.Commutes() && !al.IsResident(first) && al.IsResident(second) {
 		first, second = second, first
 	}
-	a := al.inRegister(first)
-	b := al.anywhere(second)
-	dst := al.result(step)
+	a := al.InRegister(first)
+	b := e.anywhere(second)
+	dst := al.Result(step)
 	switch n.Op {
 	case ir.Eq, ir.Greater, ir.Eq64, ir.Greater64:
 		e.compare(in, dst, a, b)
 	case ir.FCompare, ir.FCompare64:
 		e.compare(in, dst, a, b, predicateOf[n.Imm])
 	case ir.Even:
-		e.op3(in, al.w, dst, a, b, pickEven)
+		e.op3(in, e.width(), dst, a, b, pickEven)
 	case ir.Odd:
-		e.op3(in, al.w, dst, a, b, pickOdd)
+		e.op3(in, e.width(), dst, a, b, pickOdd)
 	default:
-		e.op3(in, al.w, dst, a, b)
+		e.op3(in, e.width(), dst, a, b)
 	}
 }
 
 // multiplyAdd overwrites an operand that dies, or else a copy. Both forms rank NaNs as A, B, C.
 func (e *emitter) multiplyAdd(n *ir.Node, step *ir.Step, intoA, intoC *instruction) {
 	al := &e.allocator
-	a, c := al.inRegister(n.A), al.inRegister(n.C)
-	b := al.anywhere(n.B)
+	a, c := al.InRegister(n.A), al.InRegister(n.C)
+	b := e.anywhere(n.B)
 	dst := a
 	switch {
-	case step.NextUse[2] == ir.Never:
+	case al.MayOverwrite(step, 2):
 		dst = c
-		e.op3(intoC, al.w, c, a, b)
-	case step.NextUse[0] == ir.Never:
-		e.op3(intoA, al.w, a, c, b)
+		e.op3(intoC, e.width(), c, a, b)
+	case al.MayOverwrite(step, 0):
+		e.op3(intoA, e.width(), a, c, b)
 	default:
-		dst = al.vacancy()
-		e.op2(&vmovdqu, al.w, dst, a.direct())
-		e.op3(intoA, al.w, dst, c, b)
+		dst = al.Vacancy()
+		e.op2(&vmovdqu, e.width(), dst, a.direct())
+		e.op3(intoA, e.width(), dst, c, b)
 	}
-	al.release(step)
-	al.define(step, dst)
+	al.Release(step)
+	al.Define(step, dst)
 }
 
 // resize converts between lanes of different sizes. The hardware takes the narrow lanes from, or leaves
 // them in, the low half of a register, so they are put in the order of a zip on the way.
 func (e *emitter) resize(n *ir.Node, step *ir.Step) {
 	al, in := &e.allocator, instructionOf[n.Op]
-	w, pairs := al.w, int(al.w/8)
-	a := al.inRegister(n.A)
+	w, pairs := e.width(), int(e.width()/8)
+	a := al.InRegister(n.A)
 	switch n.Op {
 	case ir.HalfToFloat:
 		e.narrow(spare0, a)
-		e.op2(in, w, al.result(step), spare0.direct())
+		e.op2(in, w, al.Result(step), spare0.direct())
 	case ir.FloatToHalf:
 		e.op2(in, w, a, spare0.direct(), byte(n.Imm))
-		e.op2(&vpmovzxwd, w, al.result(step), spare0.direct())
+		e.op2(&vpmovzxwd, w, al.Result(step), spare0.direct())
 	case ir.FloatToDouble, ir.IntToDouble:
 		e.orderPairs(spare0, a, func(i int) int { return (2*i + int(n.Imm)) % pairs })
-		e.op2(in, w, al.result(step), spare0.direct())
+		e.op2(in, w, al.Result(step), spare0.direct())
 	default:
 		e.op2(in, w, spare0, a.direct())
-		e.op2(in, w, spare1, al.anywhere(n.B))
+		e.op2(in, w, spare1, e.anywhere(n.B))
 		e.join(spare0, spare1)
-		e.orderPairs(al.result(step), spare0, func(i int) int { return i/2 + i%2*pairs/2 })
+		e.orderPairs(al.Result(step), spare0, func(i int) int { return i/2 + i%2*pairs/2 })
 	}
 }
 

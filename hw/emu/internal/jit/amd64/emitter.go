@@ -1,12 +1,11 @@
 package amd64
 
 import (
-	"unsafe"
-
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/regalloc"
 )
 
-// varRegs are the registers behind the layer's variables. enter_amd64.s knows the first three.
+// varRegs are the registers behind the layer's variables. enter_linux_amd64.s knows the first three.
 // Go's rbp and r14 are left alone.
 var varRegs = [ir.NumVars]reg{
 	ir.Wave: rbx, ir.Rows: r12, ir.Frame: r13, ir.Host: rsi, ir.TempA: rdi, ir.TempB: rdx, ir.TempC: r8,
@@ -24,7 +23,7 @@ type emitter struct {
 	vectors
 	mover     mover
 	shape     ir.WaveShape
-	allocator allocator
+	allocator regalloc.Allocator[reg, operand]
 	cursors   [numCursors]cursor
 	library   map[routineKey]*routine
 	routines  []*routine // those that the code calls
@@ -76,13 +75,13 @@ func (e *emitter) Reset(shape ir.WaveShape) {
 	e.shape, e.routines = shape, e.routines[:0]
 }
 
-func (e *emitter) Finish() []byte {
+func (e *emitter) Finish() ([]byte, error) {
 	for _, r := range e.routines {
 		e.align()
 		e.Bind(r.entry)
 		e.code = append(e.code, r.code...)
 	}
-	return e.link()
+	return e.link(), nil
 }
 
 func (e *emitter) Exit(code uint64) {
@@ -98,6 +97,11 @@ func (e *emitter) rowBytes() int32 { return int32(4 * e.shape.Lanes) }
 
 func rowAt(r ir.Row) operand { return varRegs[r.Base].at(r.Offset) }
 
-func slotAt(slot int) operand {
-	return frameReg.at(int32(unsafe.Offsetof(ir.WorkArea{}.Slots)) + int32(slot*ir.SlotBytes))
-}
+func (e *emitter) Slot(index int) operand { return frameReg.at(ir.SlotOffset(index)) }
+
+func (e *emitter) LoadVector(dst reg, from operand) { e.op2(&vmovdqu, e.width(), dst, from) }
+
+func (e *emitter) StoreVector(to operand, src reg) { e.op2(&vmovdquStore, e.width(), src, to) }
+
+// Fence emits nothing: x86 keeps the order of all but a load after a store.
+func (e *emitter) Fence(*ir.Expr) {}

@@ -40,8 +40,7 @@ type pass struct {
 // Lanes emits a version for full waves, where that would differ much from the general one.
 func (e *emitter) Lanes(l *ir.Loop) {
 	al := &e.allocator
-	al.assembler, al.w = &e.assembler, e.width()
-	al.schedule.Plan(l)
+	al.Plan(l)
 	if l.Uniform {
 		e.emitPass(l, pass{full: true, copies: 1, once: true})
 		return
@@ -54,7 +53,7 @@ func (e *emitter) Lanes(l *ir.Loop) {
 	full := pass{full: true, copies: copies, once: copies == e.vectorsPerRow()}
 	if l.Everywhere {
 		e.moveImmediate(activeLanes, 1<<e.shape.Lanes-1)
-		al.schedule.Unroll(l, copies, together)
+		al.Unroll(l, copies, together)
 		e.emitPass(l, full)
 		return
 	}
@@ -66,11 +65,11 @@ func (e *emitter) Lanes(l *ir.Loop) {
 
 	partial, done := e.NewLabel(), e.NewLabel()
 	e.unlessFull(partial)
-	al.schedule.Unroll(l, copies, together)
+	al.Unroll(l, copies, together)
 	e.emitPass(l, full)
 	e.Jump(done)
 	e.Bind(partial)
-	al.schedule.Restore(l)
+	al.Restore(l)
 	e.emitPass(l, general)
 	e.Bind(done)
 }
@@ -85,8 +84,8 @@ func (e *emitter) unrolling(l *ir.Loop) (copies, together int) {
 		stepsPerCycle = 3
 		shortLoop     = 64 // steps, once unrolled
 	)
-	steps := len(e.allocator.schedule.Steps) - e.allocator.schedule.Prelude
-	latency, pressure := e.allocator.schedule.Measure(l)
+	steps := len(e.allocator.Steps) - e.allocator.Prelude
+	latency, pressure := e.allocator.Measure(l)
 	together = 1
 	for steps > window && together < min(4, e.vectorsPerRow()) && stepsPerCycle*latency > together*steps && 2*together*pressure <= e.registers() {
 		together *= 2
@@ -104,7 +103,7 @@ func (e *emitter) emitPass(l *ir.Loop, p pass) {
 	if p.merging {
 		p.keep--
 	}
-	al.begin(p.keep)
+	al.Begin(e, firstAllocated, p.keep)
 	e.placeLeaves(l, p)
 	for _, c := range e.cursors {
 		if c.used {
@@ -118,22 +117,22 @@ func (e *emitter) emitPass(l *ir.Loop, p pass) {
 		e.clear(laneCursor)
 	}
 
-	for i := range al.schedule.Prelude {
-		e.step(l, &al.schedule.Steps[i], p)
+	for i := range al.Prelude {
+		e.step(l, &al.Steps[i], p)
 	}
-	if !p.once && al.schedule.Prelude > 0 {
-		al.keepInMemory()
+	if !p.once && al.Prelude > 0 {
+		al.KeepInMemory()
 	}
 
 	top, next := e.here(), e.NewLabel()
 	if !p.full {
-		e.skipIfIdle(al.w, next)
+		e.skipIfIdle(e.width(), next)
 	}
 	if p.merging {
 		e.beginMerging(activeLanes, p.keep)
 	}
-	for i := al.schedule.Prelude; i < len(al.schedule.Steps); i++ {
-		e.step(l, &al.schedule.Steps[i], p)
+	for i := al.Prelude; i < len(al.Steps); i++ {
+		e.step(l, &al.Steps[i], p)
 	}
 	e.Bind(next)
 	if !p.once {
@@ -191,22 +190,22 @@ func (e *emitter) placeLeaves(l *ir.Loop, p pass) {
 	}
 	for v := ir.Value(1); int(v) < len(l.Nodes); v++ {
 		n := &l.Nodes[v]
-		if n.Op > ir.LaneMask || al.nextUse(v) == ir.Never {
+		if n.Op > ir.LaneMask || !al.IsUsed(v) {
 			continue
 		}
-		switch home := &al.places[v].home; n.Op {
+		switch n.Op {
 		case ir.Const:
-			*home = e.repeated(int(w), n.Imm)
+			al.SetHome(v, e.repeated(int(w), n.Imm))
 		case ir.RowValue:
 			c := e.cursorOf(n.Row())
 			c.used = true
 			for i := range p.copies {
-				al.places[l.CopyOf(v, i)].home = c.at(n.Row().Offset, uint8(i))
+				al.SetHome(l.CopyOf(v, i), c.at(n.Row().Offset, uint8(i)))
 			}
 		case ir.LaneMask:
 			e.cursors[bitsCursor].used = true
 		default:
-			*home = slotAt(int(n.Imm))
+			al.SetHome(v, e.Slot(int(n.Imm)))
 		}
 	}
 }
@@ -226,35 +225,34 @@ func (e *emitter) step(l *ir.Loop, step *ir.Step, p pass) {
 	case ir.StoreRow:
 		e.storeRow(&l.Stores[step.Index], step, p)
 	case ir.CollectMask:
-		e.collect(al.inRegister(step.Operands[0]))
+		e.collect(al.InRegister(step.Operands[0]))
 		if step.Copy > 0 {
-			e.shift(shiftLeft, rax, step.Copy*uint8(al.w/4))
+			e.shift(shiftLeft, rax, step.Copy*uint8(e.width()/4))
 		}
 		if !p.once {
 			e.shiftBy(shiftLeft, rax, laneCursor)
 		}
 		e.arith(aluOr, maskRegs[step.Index], rax.direct())
-		al.release(step)
+		al.Release(step)
 	}
-	al.endStep(step)
+	al.EndStep(step)
 }
 
 func (e *emitter) storeRow(store *ir.RowStore, step *ir.Step, p pass) {
-	al, row := &e.allocator, e.cursorOf(store.Row).at(store.Row.Offset, step.Copy)
-	v := step.Operands[0]
-	value := al.inRegister(v)
-	if old := step.Replaces; old != 0 && old != v && al.nextUse(old) != ir.Never {
-		al.inRegister(old) // another store still wants it
-		al.places[old].home = operand{}
+	row := e.cursorOf(store.Row).at(store.Row.Offset, step.Copy)
+	e.allocator.StoreRow(step, row, func(value reg) {
+		if store.Merge && p.merging {
+			e.merge(row, value, p.keep)
+		} else {
+			e.StoreVector(row, value)
+		}
+	})
+}
+
+// anywhere gives a value without loading it.
+func (e *emitter) anywhere(v ir.Value) operand {
+	if e.allocator.IsResident(v) {
+		return e.allocator.InRegister(v).direct()
 	}
-	if store.Merge && p.merging {
-		e.merge(row, value, p.keep)
-	} else {
-		e.op2(&vmovdquStore, al.w, value, row)
-	}
-	// The row now holds the value in every lane that matters.
-	if home := &al.places[v].home; home.kind == nowhere {
-		*home = row
-	}
-	al.release(step)
+	return e.allocator.Home(v)
 }

@@ -39,7 +39,7 @@ func (e *emitter) emitFollow() {
 	e.jumpIf(ifBelow, done)
 
 	e.lea(ahead, hostReg.indexed(step, lookAhead, 0))
-	e.load(rcx, surveyReg.at(spanField), 8, false)
+	e.load(rcx, surveyReg.at(ir.SpanField), 8, false)
 	e.arithImmediate(aluCmp, 8, rcx.direct(), maxDenseSpan)
 	e.jumpIf(ifNotBelow, sparse)
 	line := e.here()
@@ -72,7 +72,7 @@ func (e *emitter) followCrowd(done ir.Label) {
 		past, gap            = rax, rcx
 	)
 	fetched := dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Fetched)))
-	e.load(past, surveyReg.at(spanField), 8, false)
+	e.load(past, surveyReg.at(ir.SpanField), 8, false)
 	e.arithImmediate(aluCmp, 8, past.direct(), maxSpan)
 	e.jumpIf(ifNotBelow, done)
 	e.arith(aluAdd, past, hostReg.direct())

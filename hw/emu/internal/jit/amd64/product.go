@@ -19,19 +19,7 @@ func (e *emitter) emitProduct(p *ir.Product) {
 		broadcast, multiplyAdd, vectors, columns = &vpbroadcastq, &vfmadd231pd, 2, lanes
 	}
 	tileRows := tileVectors / vectors
-	// vector is the i-th of those that start at a cell.
-	vector := func(c ir.Cell, i int) operand {
-		if p.Wide {
-			return rowAt(c.Row).plus(int32(4*c.Lane) + int32(i)*e.rowBytes())
-		}
-		return rowAt(c.Row).plus(int32(4*c.Lane + i*int(w)))
-	}
-	element := func(c ir.Cell) operand {
-		if p.Wide {
-			return vector(ir.Cell{Row: c.Row, Lane: c.Lane&^3 + c.Lane%2*2}, c.Lane%4/2)
-		}
-		return vector(c, 0)
-	}
+	vector := func(c ir.Cell, i int) operand { return frameReg.at(p.VectorOffset(c, i, int32(w), e.rowBytes())) }
 	for row := 0; row < p.Rows; row += tileRows {
 		for column := 0; column < p.Columns; column += columns {
 			moveSums := func(in *instruction) {
@@ -48,7 +36,7 @@ func (e *emitter) emitProduct(p *ir.Product) {
 				}
 				for i := range tileVectors {
 					if i%vectors == 0 {
-						e.op2(broadcast, w, vA, element(p.A(row+i/vectors, k)))
+						e.op2(broadcast, w, vA, frameReg.at(p.ElementOffset(p.A(row+i/vectors, k), e.rowBytes())))
 					}
 					in := multiplyAdd
 					if p.Fresh && k == 0 {

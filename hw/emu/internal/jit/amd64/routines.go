@@ -2,7 +2,6 @@ package amd64
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
 )
@@ -49,12 +48,9 @@ const (
 	baseReg   = r9 // hostReg plus the displacement
 )
 
-// The fields of an ir.Survey, whose Offsets come first.
+// The parts of a survey's pattern.
 const (
-	anchorField = int32(unsafe.Offsetof(ir.Survey{}.Anchor))
-	lowestField = int32(unsafe.Offsetof(ir.Survey{}.Lowest))
-	spanField   = int32(unsafe.Offsetof(ir.Survey{}.Span))
-	strideField = int32(unsafe.Offsetof(ir.Survey{}.Pattern))
+	strideField = ir.PatternField
 	listedField = strideField + 4
 	originField = strideField + 8 // the offset that lane 0 of a partial linear wave would have
 )
@@ -95,7 +91,7 @@ func (e *emitter) Survey(survey int, of ir.Addresses) {
 }
 
 func surveyAt(survey int) operand {
-	return frameReg.at(int32(survey) * int32(unsafe.Sizeof(ir.Survey{})))
+	return frameReg.at(ir.SurveyOffset(survey))
 }
 
 func (e *emitter) Load(m ir.Move) {

@@ -99,19 +99,15 @@ func (e *emitter) StoreLabel(place *ir.Expr, label ir.Label) {
 	e.store(e.address(place, temporaries[1:]), rax, 8)
 }
 
-func (e *emitter) Broadcast(slot int, value *ir.Expr, wide bool) {
+func (e *emitter) Broadcast(slot int, value *ir.Expr) {
 	w := e.width()
-	switch {
-	case wide:
-		e.op2(&vmovq, xmm, spare0, e.inRegister(value, temporaries[:]).direct())
-		e.op2(&vpbroadcastq, w, spare0, spare0.direct())
-	case value.Op == ir.Read && value.Bytes >= 4:
+	if value.Op == ir.Read && value.Bytes >= 4 {
 		e.op2(&vpbroadcastd, w, spare0, e.address(value, temporaries[:]))
-	default:
+	} else {
 		e.op2(&vmovd, xmm, spare0, e.inRegister(value, temporaries[:]).direct())
 		e.op2(&vpbroadcastd, w, spare0, spare0.direct())
 	}
-	e.op2(&vmovdquStore, w, spare0, slotAt(slot))
+	e.StoreVector(e.Slot(slot), spare0)
 }
 
 func isImmediate(x *ir.Expr) bool { return x.Op == ir.Literal && fitsImmediate(x.Value) }

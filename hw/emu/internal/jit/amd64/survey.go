@@ -136,8 +136,8 @@ func (e *emitter) concludeLinear(other ir.Label) {
 	e.general(opTest, 8, reach, reach.direct(), 0)
 	e.jumpIf(ifLess, descends)
 	finish := e.here()
-	e.store(surveyReg.at(lowestField), r11, 8)
-	e.store(surveyReg.at(spanField), reach, 8)
+	e.store(surveyReg.at(ir.LowestField), r11, 8)
+	e.store(surveyReg.at(ir.SpanField), reach, 8)
 	e.ret()
 	e.Bind(descends)
 	e.arith(aluAdd, r11, reach.direct())
@@ -166,7 +166,7 @@ func (e *emitter) surveyAnchor(of ir.Addresses, low operand) {
 	} else {
 		e.move(r11, r10)
 	}
-	e.store(surveyReg.at(anchorField), r11, 8)
+	e.store(surveyReg.at(ir.AnchorField), r11, 8)
 }
 
 // surveySlice lists a slice's offsets, and notes in vDiffers any high half that is not the anchor's.
@@ -234,10 +234,10 @@ func (e *emitter) surveyBounds(of ir.Addresses) {
 	e.reduce(&vpminsd, vLeast, rax)
 	e.reduce(&vpmaxsd, vMost, rcx)
 	e.lea(r9, r11.indexed(rax, 1, 0))
-	e.store(surveyReg.at(lowestField), r9, 8)
+	e.store(surveyReg.at(ir.LowestField), r9, 8)
 	e.move(r9, rcx)
 	e.arith(aluSub, r9, rax.direct())
-	e.store(surveyReg.at(spanField), r9, 8)
+	e.store(surveyReg.at(ir.SpanField), r9, 8)
 	// Offsets this far apart could seem consecutive by wrapping.
 	e.shift(shiftRight, r9, 31)
 	e.jumpIf(ifNotEqual, unbounded)
@@ -271,7 +271,7 @@ func (e *emitter) surveyBounds(of ir.Addresses) {
 	}
 	e.Bind(unbounded)
 	e.moveImmediate(rax, ir.Unbounded)
-	e.store(surveyReg.at(spanField), rax, 8)
+	e.store(surveyReg.at(ir.SpanField), rax, 8)
 	e.ret()
 }
 

@@ -2,6 +2,8 @@
 // vector operations over a wave's lanes, and moves between lanes and memory. An [Emitter] encodes it.
 package ir
 
+import "unsafe"
+
 // A Label is a place in emitted code.
 type Label int32
 
@@ -17,6 +19,9 @@ type Emitter interface {
 	CompareSwap(place, old, value *Expr, changed Label)
 	// FetchAdd adds a value to a place atomically, and stores what it held in old, unless that is nil.
 	FetchAdd(place, value, old *Expr)
+	// Fence keeps other threads from seeing a later access before an earlier one, except a load before a store.
+	// It need do so only if a condition holds.
+	Fence(nonZero *Expr)
 	Jump(Label)
 	JumpIf(nonZero *Expr, target Label)
 	JumpTo(hostAddress *Expr)
@@ -25,8 +30,8 @@ type Emitter interface {
 	// Exit returns a code to Go.
 	Exit(code uint64)
 
-	// Broadcast fills a slot of the frame with copies of a 32-bit or, if wide, a 64-bit value.
-	Broadcast(slot int, value *Expr, wide bool)
+	// Broadcast fills a slot of the frame with copies of a 32-bit value.
+	Broadcast(slot int, value *Expr)
 	// Lanes runs a loop over the host vectors that have an active lane.
 	Lanes(*Loop)
 	// Permute sets each lane of dst to the lane of src that from names, active or not.
@@ -46,7 +51,7 @@ type Emitter interface {
 	Follow(survey int, trail *Expr)
 
 	// Finish returns position-independent code. It is valid until the emitter is reset.
-	Finish() []byte
+	Finish() ([]byte, error)
 	// Offset is where a label lies in that code.
 	Offset(Label) int
 	// Reset readies the emitter for code that runs on waves of the given shape.
@@ -85,8 +90,11 @@ type Move struct {
 	Data         Row
 	Element      Element
 	Displacement int32
-	Merge        bool  // a load leaves inactive lanes as they were; otherwise they may get anything
-	Lines        Lines // if it has a Width, the wave is full and this takes the place of a survey
+	Merge        bool // a load leaves inactive lanes as they were; otherwise they may get anything
+	// Shared is for memory that other threads may be using. No aligned element is torn there, and of four lanes that
+	// move 16 bytes each, side by side, the last is stored last and loaded first.
+	Shared bool
+	Lines  Lines // if it has a Width, the wave is full and this takes the place of a survey
 }
 
 // Lines are offsets that go up by a stride from lane to lane, and start again a pitch further on after so many lanes.
@@ -124,6 +132,22 @@ type Survey struct {
 	Lowest  uint64
 	Span    uint64   // from Lowest to the highest; Unbounded if they are too far apart for Offsets
 	Pattern [40]byte // the emitter's own
+}
+
+// The offsets of a [Survey]'s fields, after its Offsets.
+const (
+	AnchorField  = int32(unsafe.Offsetof(Survey{}.Anchor))
+	LowestField  = int32(unsafe.Offsetof(Survey{}.Lowest))
+	SpanField    = int32(unsafe.Offsetof(Survey{}.Span))
+	PatternField = int32(unsafe.Offsetof(Survey{}.Pattern))
+)
+
+// SurveyOffset is where a survey lies in the frame.
+func SurveyOffset(index int) int32 { return int32(index) * int32(unsafe.Sizeof(Survey{})) }
+
+// SlotOffset is where a slot lies in the frame.
+func SlotOffset(index int) int32 {
+	return int32(unsafe.Offsetof(WorkArea{}.Slots)) + int32(index*SlotBytes)
 }
 
 // Unbounded is a span that no mapping can hold.

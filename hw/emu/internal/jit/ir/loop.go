@@ -59,10 +59,13 @@ func (l *Loop) Const(v uint32) Value { return l.Const64(uint64(v)<<32 | uint64(v
 // Const64 is a 64-bit constant.
 func (l *Loop) Const64(v uint64) Value { return l.intern(Node{Op: Const, Imm: v}) }
 
+// IsInvariant reports whether a value is the same for every host vector.
+func (l *Loop) IsInvariant(v Value) bool { return l.invariant[v] }
+
 // Row is a row's value.
 func (l *Loop) Row(r Row) Value { return l.intern(rowNode(r)) }
 
-// Leaf is a Splat, Splat64 or LaneMask.
+// Leaf is a Splat or a LaneMask.
 func (l *Loop) Leaf(op Op, argument int) Value { return l.intern(Node{Op: op, Imm: uint64(argument)}) }
 
 // ConstOf returns the value of a 32-bit constant.

@@ -85,6 +85,12 @@ func (s *Schedule) Plan(l *Loop) {
 	s.findUses(len(l.Nodes))
 }
 
+// PostponeResults moves a planned body's stores and masks after all that it computes, so that it can be abandoned until then.
+func (s *Schedule) PostponeResults(l *Loop) {
+	slices.SortStableFunc(s.Steps, func(a, b Step) int { return cmp.Compare(min(a.Kind, StoreRow), min(b.Kind, StoreRow)) })
+	s.findUses(len(l.Nodes))
+}
+
 func (s *Schedule) findUses(values int) {
 	s.NextUse = slices.Grow(s.NextUse[:0], values)[:values]
 	for v := range s.NextUse {

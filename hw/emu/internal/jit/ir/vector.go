@@ -13,8 +13,7 @@ type Op uint8
 // The leaves. Imm is their argument.
 const (
 	Const    Op = iota // 64 bits, repeated
-	Splat              // a slot that Broadcast filled with 32 bits
-	Splat64            // or with 64
+	Splat              // a slot that Broadcast filled
 	RowValue           // a Row
 	LaneMask           // the mask whose bits lie at an offset from Frame
 )
@@ -38,9 +37,8 @@ const (
 	MinUnsigned
 	MaxUnsigned
 	Eq
-	Greater     // signed
-	Select      // B where the top bit of A is set, else C
-	LookUpBytes // each byte of B, if below 16, indexes the 16 bytes of A around it; with its top bit set it gives 0
+	Greater // signed
+	Select  // B where the top bit of A is set, else C
 
 	ZipLow
 	ZipHigh
@@ -81,7 +79,7 @@ const (
 	IntToFloat
 	FloatToInt    // truncates; what does not fit gives the lowest integer
 	HalfToFloat   // the high 16 bits must be zero
-	FloatToHalf   // Imm is a Direction
+	FloatToHalf   // Imm is Nearest or TowardZero
 	FloatToDouble // of the lanes that ZipLow takes if Imm is 0, or ZipHigh if it is 1
 	IntToDouble   // likewise
 	DoubleToFloat // of both values

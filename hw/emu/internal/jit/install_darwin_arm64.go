@@ -1,0 +1,4 @@
+package jit
+
+// macOS has no such flag.
+const mapPopulate = 0

@@ -1,9 +1,0 @@
-//go:build !linux
-
-package jit
-
-import "errors"
-
-func (*unit) install([]byte) error { return errors.ErrUnsupported }
-
-func canExecute() bool { return false }
