@@ -56,7 +56,7 @@ func settings() []setting {
 		{"nodes", "emulate `N` such computers, joined by a network", func(o *Options, v string) error { return setNodes(&o.Nodes, v) }},
 		{"cus", "shrink each GPU to `N` compute units", func(o *Options, v string) error { return setCount(&o.CUs, v) }},
 		{"vram", "shrink each GPU's memory to `SIZE`, such as 512MiB", (*Options).setVRAM},
-		{"xnack", "let waves wait for their pages, so that kernels reach the program's plain memory", (*Options).setXNACK},
+		{"xnack", "let waves wait for their pages, so that kernels reach the program's plain memory", func(o *Options, v string) error { return setSwitch(&o.XNACK, v) }},
 		{"engine", "the `NAME` of an engine: jit, avx512, avx2, neon or interp; jit, the default, is the best that the host has", (*Options).setEngine},
 		{"threads", "run waves on `N` host threads (default all that the cgroup allows)", func(o *Options, v string) error { return setCount(&o.Threads, v) }},
 		{"seed", "pick schedule `N` (default 0)", func(o *Options, v string) error { return setNumber(&o.Seed, v) }},
@@ -70,6 +70,8 @@ func settings() []setting {
 		{"capture", "save the first failing dispatch in `FILE`, for replay and debug; %p is the process id", (*Options).setCapture},
 		{"capture-kernel", "capture this dispatch instead: `NAME[:N]`, the Nth of that kernel", func(o *Options, v string) error { return o.Capture.SetKernel(v) }},
 		{"timeout", "stop after `DURATION`, and say where every wave and queue stands", (*Options).setTimeout},
+		{"jit-dump", "write each stage of what the JIT compiles to the folder at `PATH`", func(o *Options, v string) error { o.JITDump = v; return nil }},
+		{"perf-map", "name the JIT's code for Linux's perf", func(o *Options, v string) error { return setSwitch(&o.PerfMap, v) }},
 	}
 }
 
@@ -153,14 +155,15 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		})
 	}
 	flags.Lookup("xnack").NoOptDefVal = "on"
+	flags.Lookup("perf-map").NoOptDefVal = "on"
 }
 
-func (o *Options) setXNACK(value string) error {
+func setSwitch(to *bool, value string) error {
 	on, known := map[string]bool{"on": true, "1": true, "true": true, "yes": true, "off": false, "0": false, "false": false, "no": false}[strings.ToLower(value)]
 	if !known {
 		return errors.New("use on or off")
 	}
-	o.XNACK = on
+	*to = on
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/check"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/record"
 	"github.com/pumice-gpu/pumice/internal/hostlimit"
 )
@@ -81,6 +82,11 @@ type Config struct {
 	Timeout time.Duration
 	Logger  *slog.Logger // for warnings; default slog.Default()
 
+	// JITDump, unless empty, is a folder that gets every stage of all the code that the JIT compiles.
+	JITDump string
+	// PerfMap names the JIT's code for Linux's perf, in /tmp/perf-PID.map.
+	PerfMap bool
+
 	unbiased bool // for measuring the bias
 }
 
@@ -121,6 +127,7 @@ func New(config Config) (*Machine, error) {
 		SparseVRAM:     config.VRAM != 0,
 		Log:            cmp.Or(config.Logger, slog.Default()),
 	}
+	core.Compute.Inspector = &jit.Files{Folder: config.JITDump, PerfMap: config.PerfMap, Log: core.Log}
 	if config.Threads == 0 {
 		core.Compute.Threads = min(runtime.GOMAXPROCS(0), hostlimit.CPUs())
 	}

@@ -35,13 +35,13 @@ func Engines() []Engine {
 }
 
 // resolve gives the engine that a name stands for, and a way to make one for each thread.
-func (e Engine) resolve() (Engine, func() wave.Engine, error) {
+func (e Engine) resolve(inspector jit.Inspector) (Engine, func() wave.Engine, error) {
 	// An engine that is named outright compiles everything, so that tests and benchmarks know what they run.
-	tiering := jit.CompileAll
+	options := jit.Options{Inspector: inspector}
 	if e == "" || e == JIT {
 		engines := Engines()
 		e = engines[len(engines)-1]
-		tiering = jit.Tiered
+		options.Tiered = true
 	}
 	host, isNative := nativeHosts[e]
 	switch {
@@ -52,6 +52,6 @@ func (e Engine) resolve() (Engine, func() wave.Engine, error) {
 	case !host.Available():
 		return "", nil, fmt.Errorf("%w: this host cannot run the %s engine; use jit", hw.ErrNotSupported, e)
 	}
-	compiler := jit.NewCompiler(host, tiering)
+	compiler := jit.NewCompiler(host, options)
 	return e, func() wave.Engine { return compiler.NewThread() }, nil
 }

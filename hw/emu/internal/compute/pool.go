@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 )
 
@@ -22,6 +23,8 @@ type Config struct {
 	Preempt uint64
 	// Unbiased leaves a seed only its shuffles, to measure what the bias toward rare orders is worth.
 	Unbiased bool
+	// Inspector, unless nil, is shown what the JIT compiles.
+	Inspector jit.Inspector
 }
 
 // A Pool is the host threads and engines that serve every GPU of a machine.
@@ -58,7 +61,7 @@ func NewPool(config Config) (*Pool, error) {
 	if config.Threads < 1 || config.Threads > MaxThreads {
 		return nil, fmt.Errorf("%w: %d threads; use 1 to %d", hw.ErrInvalid, config.Threads, MaxThreads)
 	}
-	chosen, newEngine, err := config.Engine.resolve()
+	chosen, newEngine, err := config.Engine.resolve(config.Inspector)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/codeobject"
@@ -25,7 +26,7 @@ func BenchmarkCompile(b *testing.B) {
 	require.NoError(b, err)
 
 	env := &wave.Env{Layout: wave.Layout{Target: isa.Lookup("gfx90a"), Lanes: 64, Rows: wave.MaxRows, Accum: 256}, Space: mem.NewSpace()}
-	var entries []point
+	var entries []front.Start
 	for i, object := range objects {
 		base := hw.Addr(i+1) << 32
 		image := object.Image(uint64(base))
@@ -33,20 +34,18 @@ func BenchmarkCompile(b *testing.B) {
 		for k := 0; k < len(object.Kernels); k += 10 {
 			kernel := &object.Kernels[k]
 			entry := base + hw.Addr(kernel.Offset) + hw.Addr(kernel.Descriptor.EntryOffset)
-			entries = append(entries, point{pc: entry, mode: wave.Mode(kernel.Descriptor.FloatMode()) | wave.IEEE | wave.DX10Clamp})
+			entries = append(entries, front.Start{PC: entry, Mode: wave.Mode(kernel.Descriptor.FloatMode()) | wave.IEEE | wave.DX10Clamp})
 		}
 	}
-	var f flow
+	var lifter front.Lifter
 	instructions := 0
 	for _, at := range entries {
-		f.explore(env, at)
-		instructions += len(f.insts)
+		instructions += lifter.Count(env, at)
 	}
 	for b.Loop() {
-		compiler := NewCompiler(host, CompileAll)
+		compiler := NewCompiler(host, Options{})
 		for _, at := range entries {
-			_, err := compiler.find(env, at)
-			require.NoError(b, err)
+			require.NotZero(b, compiler.find(env, at).address)
 		}
 	}
 	b.ReportMetric(float64(instructions*b.N)/b.Elapsed().Seconds(), "instructions/s")

@@ -1,8 +1,8 @@
 // Package jit runs waves as native vector code. It compiles all that a PC can reach by direct branches
-// as one unit, and leaves to the interpreter any instruction that it has no lowering for.
+// as one unit, and leaves to the interpreter any instruction that it cannot lift.
 //
-// The stages are flow (find the blocks), liveness (find what need not be stored), lowering (onto package
-// ir) and an emitter. A [Thread] runs the result and serves its exits.
+// Package front lifts a unit into package ssa's form, opt has the passes, lower turns the result into package lir's form, and amd64
+// or arm64 encodes that. A [Compiler] caches the code, and a [Thread] runs it and serves its exits.
 package jit
 
 import (
@@ -10,7 +10,8 @@ import (
 	"sync"
 
 	"github.com/pumice-gpu/pumice/hw"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 )
 
@@ -19,114 +20,135 @@ const (
 	maxCodeBytes = 256 << 20
 	// maxUnits does too, since each is a mapping, of which Linux allows some 65,000.
 	maxUnits = 16 << 10
-	// maxVersions is how many different programs may have code cached for one address.
-	maxVersions = 8
+	// maxPrograms is how many different ones may have code cached for one address.
+	maxPrograms = 8
 )
 
-// A Compiler is the code cache that a machine's threads share.
+// Options say how a compiler works.
+type Options struct {
+	// Tiered leaves to the interpreter what is not worth compiling.
+	Tiered bool
+	// Inspector, unless nil, is shown each unit.
+	Inspector Inspector
+}
+
+// A Compiler is the code cache that a machine's threads share. They compile side by side.
 type Compiler struct {
 	host    Host
-	tiering Tiering
+	options Options
+	tiers   tiers
 
-	mu               sync.Mutex
-	lowerer          *lowerer // made on first use
-	flow             flow
-	entries          map[entryKey][]entry
+	mu               sync.Mutex // never held while compiling
+	slots            map[key]*slot
+	idle             []*pipeline
 	units, codeBytes int
 	serial           uint32
-
-	dispatched map[entryKey]uint64 // waves so far, by kernel
-	postponed  postponement        // of the last dispatch to be postponed
 }
 
-// A point is a place in a program. The mode is part of it because code is specialised for one.
-type point struct {
-	pc   hw.Addr
-	mode wave.Mode
-	// commits marks the code that executes the ordered instruction at pc, and only that.
-	commits bool
-	// ids marks the lockstep code of the kernel at pc, for new waves that have them.
-	ids wave.IDs
+// A key is a place in a program, and all that its code is specialised for.
+type key struct {
+	front.Start
+	ssa.Target
 }
 
-type entryKey struct {
-	point
-	layout wave.Layout
-	hooks  wave.Hooks
-	stack  bool
-	marks  bool
+func keyOf(env *wave.Env, at front.Start) key { return key{at, front.TargetOf(env)} }
+
+// A slot has the code for a key.
+type slot struct {
+	compiling sync.Mutex // so that threads that need the same unit make it once
+	entries   []entry    // one for each program, the latest last; never changed in place
 }
 
-func keyOf(env *wave.Env, at point) entryKey {
-	return entryKey{at, env.Layout, env.Hooks, hasStack(env), marksStores(env)}
-}
-
-// An entry is where a wave can join native code.
+// An entry is where a wave can join native code. It has no address if its unit could not be compiled.
 type entry struct {
 	unit    *unit
 	address uintptr
-	inputs  *liveSet
+	inputs  *ssa.Live
 }
 
 // NewCompiler returns an empty cache. The host must be available.
-func NewCompiler(host Host, tiering Tiering) *Compiler {
-	return &Compiler{host: host, tiering: tiering, entries: make(map[entryKey][]entry)}
+func NewCompiler(host Host, options Options) *Compiler {
+	return &Compiler{host: host, options: options, slots: make(map[key]*slot)}
 }
 
 // find returns the code for a point, compiling it if need be.
-func (c *Compiler) find(env *wave.Env, at point) (entry, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key := keyOf(env, at)
-	for _, e := range slices.Backward(c.entries[key]) {
-		if e.unit.source.matches(env.Space) {
-			return e, nil
-		}
+func (c *Compiler) find(env *wave.Env, at front.Start) entry {
+	s, e := c.lookUp(env, at)
+	if e.unit != nil {
+		return e
 	}
-	if err := c.compile(env, at); err != nil {
-		return entry{}, err
+	s.compiling.Lock()
+	defer s.compiling.Unlock()
+	if _, e = c.lookUp(env, at); e.unit != nil {
+		return e
 	}
-	versions := c.entries[key]
-	return versions[len(versions)-1], nil
+	p, serial := c.takePipeline()
+	u, entries := p.build(env, at, serial)
+	c.givePipeline(p)
+	c.register(env, u, entries)
+	return entries[at]
 }
 
-func (c *Compiler) compile(env *wave.Env, at point) error {
-	if c.codeBytes > maxCodeBytes || c.units > maxUnits {
-		clear(c.entries)
-		c.units, c.codeBytes = 0, 0
-	}
-	if c.lowerer == nil {
-		c.lowerer = &lowerer{out: c.host.newEmitter()}
-	}
-	c.serial = max(c.serial+1, 1)
-	f := &c.flow
-	f.explore(env, at)
-	defer f.forget()
-	f.findLiveness()
-	u := &unit{serial: c.serial, source: f.source}
-	code, lockstep, err := c.lowerer.lowerUnit(f, u)
-	if err != nil {
-		return err
-	}
-	if err := u.install(code); err != nil {
-		return err
-	}
-	c.units++
-	c.codeBytes += len(code)
-
-	register := func(at point, label ir.Label, inputs liveSet) {
-		key := keyOf(env, at)
-		versions := c.entries[key]
-		versions = slices.Delete(versions, 0, max(len(versions)+1-maxVersions, 0))
-		c.entries[key] = append(versions, entry{u, u.base + uintptr(c.lowerer.out.Offset(label)), &inputs})
-	}
-	for _, b := range f.blocks {
-		if b.isEntry {
-			register(b.insts[0].point, b.label, b.liveIn)
+// lookUp gives an entry with no unit if there is none for the code that is there now.
+func (c *Compiler) lookUp(env *wave.Env, at front.Start) (*slot, entry) {
+	c.mu.Lock()
+	s := c.slotOf(keyOf(env, at))
+	entries := s.entries
+	c.mu.Unlock()
+	for _, e := range slices.Backward(entries) {
+		if e.unit.matches(env.Space) {
+			return s, e
 		}
 	}
-	if at.ids.Rows > 0 {
-		register(at, lockstep, f.insts[0].block.liveIn)
+	return s, entry{}
+}
+
+func (c *Compiler) slotOf(k key) *slot {
+	s := c.slots[k]
+	if s == nil {
+		s = new(slot)
+		c.slots[k] = s
 	}
-	return nil
+	return s
+}
+
+func (c *Compiler) register(env *wave.Env, u *unit, entries map[front.Start]entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.codeBytes > maxCodeBytes || c.units > maxUnits {
+		clear(c.slots)
+		c.units, c.codeBytes = 0, 0
+	}
+	c.units++
+	c.codeBytes += u.size
+	for at, e := range entries {
+		s := c.slotOf(keyOf(env, at))
+		s.entries = append(slices.Clone(s.entries[max(len(s.entries)+1-maxPrograms, 0):]), e)
+	}
+}
+
+// takePipeline also numbers the unit that is to be made. No number is zero.
+func (c *Compiler) takePipeline() (p *pipeline, serial uint32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.serial = max(c.serial+1, 1)
+	if last := len(c.idle) - 1; last >= 0 {
+		p, c.idle = c.idle[last], c.idle[:last]
+		return p, c.serial
+	}
+	return newPipeline(c.host, c.options.Inspector), c.serial
+}
+
+func (c *Compiler) givePipeline(p *pipeline) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = append(c.idle, p)
+}
+
+// startOf is where new waves start, which is in affine code if they can.
+func startOf(env *wave.Env, pc hw.Addr, mode wave.Mode) front.Start {
+	if env.Hooks&^(wave.HookBounds|wave.HookCoherent|wave.HookWaves) != 0 {
+		return front.Start{PC: pc, Mode: mode}
+	}
+	return front.Start{PC: pc, Mode: mode, IDs: env.IDs}
 }

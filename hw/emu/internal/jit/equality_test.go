@@ -15,6 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/abi"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wavetest"
 	"github.com/pumice-gpu/pumice/internal/isa"
@@ -40,6 +43,27 @@ func hosts(t *testing.T, test func(t *testing.T, host Host)) {
 			test(t, host)
 		})
 	}
+}
+
+// A verifier checks the form after every stage. It panics, as a fuzz function may not report through the test that made it.
+type verifier struct{}
+
+func (verifier) Optimized(_ UnitID, stage Stage, f *ssa.Func) {
+	if err := f.Verify(stage.IsFused); err != nil {
+		panic(fmt.Sprintf("after %s: %v\n%v", stage.Name, err, f))
+	}
+}
+
+func (verifier) Lowered(UnitID, func() string) {}
+
+func (verifier) Installed(_ UnitID, _ uintptr, _ *abi.Code, err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func verifiedThread(host Host) *Thread {
+	return NewCompiler(host, Options{Inspector: verifier{}}).NewThread()
 }
 
 func layouts() (all []wave.Layout) {
@@ -69,7 +93,7 @@ func TestEnginesAgree(t *testing.T) {
 			t.Run(fmt.Sprintf("%s-wave%d", layout.Target.Name, layout.Lanes), func(t *testing.T) {
 				left--
 				random := rand.New(rand.NewPCG(*seedFlag, uint64(i)))
-				b := &bench{t: t, repertoire: newRepertoire(layout, random, *samplesFlag), thread: NewCompiler(host, CompileAll).NewThread()}
+				b := &bench{t: t, repertoire: newRepertoire(layout, random, *samplesFlag), thread: verifiedThread(host)}
 				for _, kind := range b.kinds {
 					in, _ := b.decode(kind[0])
 					seen[in.Op] = true
@@ -83,7 +107,7 @@ func TestEnginesAgree(t *testing.T) {
 					b.try(b.randomProgram(random))
 				}
 				for i := 0; i < *programsFlag && !t.Failed(); i++ {
-					b.try(b.randomLockstep(random))
+					b.try(b.randomAffine(random))
 					for range 3 {
 						b.try(b.randomAlgebra(random))
 					}
@@ -95,11 +119,11 @@ func TestEnginesAgree(t *testing.T) {
 		}
 		var untried []isa.Op
 		for op := range isa.NumOps {
-			if (vectorOps[op] != nil || scalarOps[op].lower != nil) && !seen[op] && left == 0 {
+			if front.HasRow(op) && !seen[op] && left == 0 {
 				untried = append(untried, op)
 			}
 		}
-		assert.Empty(t, untried, "operations with a lowering that no target tried")
+		assert.Empty(t, untried, "operations with a lifting that no target tried")
 	})
 }
 
@@ -113,12 +137,12 @@ func FuzzMachineCode(f *testing.F) {
 	var benches []*bench
 	for i, layout := range layouts() {
 		host := available[i%len(available)]
-		b := &bench{t: f, repertoire: newRepertoire(layout, random, 3000), thread: NewCompiler(host, CompileAll).NewThread()}
+		b := &bench{t: f, repertoire: newRepertoire(layout, random, 3000), thread: verifiedThread(host)}
 		b.difference(program{}) // maps its memory, which a fuzz function may not do through f
 		benches = append(benches, b)
 		for range 5 {
 			f.Add(uint8(i), random.Uint64(), b.assemble(b.randomProgram(random)))
-			f.Add(uint8(i), 2*random.Uint64(), b.assemble(b.randomLockstep(random)))
+			f.Add(uint8(i), 2*random.Uint64(), b.assemble(b.randomAffine(random)))
 		}
 	}
 	f.Fuzz(func(t *testing.T, layout uint8, state uint64, code []byte) {
@@ -133,7 +157,7 @@ type program struct {
 	steps    []step
 	observed uint8
 	state    uint64 // the seed of registers and memory
-	isNew    bool   // the waves are, and their ids are ramps
+	isNew    bool   // the waves are, and their ids are affine
 }
 
 type step struct {

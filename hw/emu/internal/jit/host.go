@@ -3,7 +3,7 @@ package jit
 import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/amd64"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/arm64"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 // A Host is an instruction set that the JIT can emit. Any process can emit for any of them.
@@ -19,7 +19,7 @@ const (
 // Available reports whether this process can run the host's code.
 func (h Host) Available() bool { return h.isSupported() && canExecute() }
 
-func (h Host) newEmitter() ir.Emitter {
+func (h Host) newEmitter() lir.Emitter {
 	switch h {
 	case AVX512:
 		return amd64.NewAVX512()

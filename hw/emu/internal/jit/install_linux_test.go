@@ -23,7 +23,7 @@ func TestInstalledCodeIsNotWritable(t *testing.T) {
 		_, err := fmt.Sscanf(line, "%x-%x %s", &start, &end, &permissions)
 		require.NoError(t, err)
 		assert.NotContains(t, permissions, "wx", line)
-		if start <= u.base && u.base < end {
+		if start <= u.text && u.text < end {
 			found = permissions
 		}
 	}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/abi"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -18,7 +19,7 @@ import (
 const linePitch = 300
 
 var (
-	movedElements = []ir.Element{
+	movedElements = []lir.Element{
 		{Bytes: 1}, {Bytes: 1, Signed: true}, {Bytes: 2}, {Bytes: 2, Signed: true}, {Bytes: 4}, {Bytes: 8}, {Bytes: 12}, {Bytes: 16},
 	}
 	movedStrides = []int{0, 1, 2, 3, 4, 5, 6, 8, 12, 16, 20, 32, -1, -2, -4, -8, -12, -16}
@@ -30,16 +31,16 @@ func TestMovesTouchOnlyTheirLanes(t *testing.T) {
 	hosts(t, func(t *testing.T, host Host) {
 		for _, lanes := range []int{32, 64} {
 			r := moveRig{t: t, out: host.newEmitter(), lanes: lanes, random: rand.New(rand.NewPCG(*seedFlag, 0)), memory: guarded[byte](t, 4096)}
-			r.VGPR, r.thread.frame = make([]uint32, 5*lanes), new(frame)
+			r.VGPR, r.thread.frame = make([]uint32, 5*lanes), abi.NewFrame()
 			for _, element := range movedElements {
 				for _, isStore := range []bool{false, true} {
-					r.tryPatterns(ir.Move{Element: element, Merge: true}, isStore)
-					r.tryPatterns(ir.Move{Element: element, Shared: true}, isStore)
+					r.tryPatterns(lir.Move{Element: element, Merge: true}, isStore)
+					r.tryPatterns(lir.Move{Element: element, Shared: true}, isStore)
 					for _, stride := range movedStrides[:slices.Index(movedStrides, -1)] {
 						for width := 8; width <= lanes; width *= 2 {
-							lines := ir.Lines{Width: width, Stride: int32(stride), Pitch: ir.Int(linePitch)}
+							lines := lir.Lines{Width: width, Stride: int32(stride), Pitch: lir.Int(linePitch)}
 							for _, shared := range []bool{false, true} {
-								r.build(ir.Move{Element: element, Lines: lines, Shared: shared}, isStore)
+								r.build(lir.Move{Element: element, Lines: lines, Shared: shared}, isStore)
 								r.try(math.MaxUint64, stride, width)
 							}
 						}
@@ -54,40 +55,40 @@ func TestMovesTouchOnlyTheirLanes(t *testing.T) {
 type moveRig struct {
 	wave.Wave
 	t      *testing.T
-	out    ir.Emitter
+	out    lir.Emitter
 	lanes  int
 	random *rand.Rand
 	memory []byte
 	thread Thread
 
-	move    ir.Move
+	move    lir.Move
 	isStore bool
 }
 
-func (r *moveRig) build(move ir.Move, isStore bool) {
-	move.Data = ir.Row{Base: ir.Rows, Offset: int32(4 * r.lanes)}
+func (r *moveRig) build(move lir.Move, isStore bool) {
+	move.Data = lir.Row{Base: lir.Rows, Offset: int32(4 * r.lanes)}
 	r.move, r.isStore = move, isStore
-	r.out.Reset(ir.WaveShape{Lanes: r.lanes, ExecOffset: sgprAt(isa.EXEC)})
-	anchor, _, _ := new(fields).surveyFields(0)
-	if addresses := (ir.Row{Base: ir.Rows}); move.Lines.Width > 0 {
-		anchor = addresses.Lane(ir.Int(0))
+	r.out.Reset(lir.WaveShape{Lanes: r.lanes, ExecOffset: int32(unsafe.Offsetof(r.SGPR)) + 4*int32(isa.EXEC)})
+	anchor := lir.Frame.Field(lir.RangeOffset(0)+lir.AnchorField, 8)
+	if addresses := (lir.Row{Base: lir.Rows}); move.Lines.Width > 0 {
+		anchor = addresses.Lane(lir.Int(0))
 	} else {
-		r.out.Survey(0, ir.Addresses{Low: addresses})
+		r.out.FindRange(0, lir.Addresses{Low: addresses})
 	}
-	r.out.Assign(ir.Host.Expr().Set(anchor.Add(ir.Int(uintptr(unsafe.Pointer(&r.memory[0]))))))
+	r.out.Assign(lir.Host.Expr().Set(anchor.Add(lir.Int(uintptr(unsafe.Pointer(&r.memory[0]))))))
 	if isStore {
 		r.out.Store(move)
 	} else {
 		r.out.Load(move)
 	}
-	r.out.Exit(0)
+	r.out.Exit(lir.Int(0))
 	r.thread.last = new(unit)
 	code, err := r.out.Finish()
 	require.NoError(r.t, err)
 	require.NoError(r.t, r.thread.last.install(code))
 }
 
-func (r *moveRig) tryPatterns(move ir.Move, isStore bool) {
+func (r *moveRig) tryPatterns(move lir.Move, isStore bool) {
 	r.build(move, isStore)
 	for _, stride := range movedStrides {
 		for _, period := range []int{r.lanes, 16, 8, 1} {
@@ -128,15 +129,15 @@ func (r *moveRig) try(exec uint64, stride, period int) {
 		}
 		r.SetPair(isa.EXEC, exec)
 		rows, memory := r.expected(exec)
-		r.thread.call(&r.Wave, r.thread.last.base)
+		r.thread.call(&r.Wave, r.thread.last.text)
 		for i := r.lanes; i < len(rows) && !r.isStore && !r.move.Merge; i++ {
 			if exec>>(i%r.lanes)&1 == 0 {
 				rows[i] = r.VGPR[i]
 			}
 		}
-		survey := &r.thread.frame.Surveys[0]
+		found := &r.thread.frame.Ranges[0]
 		if !slices.Equal(rows, r.VGPR) || string(memory) != string(r.memory) ||
-			r.move.Lines.Width == 0 && (survey.Span != uint64(highest-lowest) || survey.Lowest != uint64(lowest+shift)) {
+			r.move.Lines.Width == 0 && (found.Span != uint64(highest-lowest) || found.Lowest != uint64(lowest+shift)) {
 			r.t.Fatalf("%+v, store %v: wrong with EXEC %#x, stride %d and period %d", r.move, r.isStore, exec, stride, period)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -34,7 +35,7 @@ type repertoire struct {
 	kinds  [][]encoding // of like instructions
 
 	// Indexes into kinds.
-	memory, execChanges, compares, plain, ramps, moves []int
+	memory, execChanges, compares, plain, affine, moves []int
 
 	branches           []encoding
 	end, jump, observe encoding
@@ -113,10 +114,21 @@ func isOfInterest(in *isa.Inst) bool {
 	case isa.DsBpermuteB32, isa.DsSwizzleB32, isa.VPermlane16B32, isa.VPermlanex16B32, isa.VSwapB32, isa.SDenormMode, isa.SQuadmaskB32,
 		isa.VMfma, isa.VWmma, isa.VMovrelsB32, isa.VMovreldB32, isa.SMovreldB32, isa.SSetGprIdxOn, isa.VPermlane64B32, isa.SSetregImm32B32, isa.SSleep:
 		return true
+	case isa.Load, isa.Store, isa.Atomic, isa.VReadlaneB32, isa.VReadfirstlaneB32, isa.VWritelaneB32:
+		return true
 	default:
-		return isUnderstood(in) || isLanewise(in)
+		return front.HasRow(in.Op)
 	}
 }
+
+func isVector(o *isa.Operand) bool { return o.Kind == isa.VGPR || o.Kind == isa.AGPR }
+
+// The operations by which compilers turn lanes off and on.
+var (
+	maskLogic = []isa.Op{isa.SAndB32, isa.SAndB64, isa.SOrB32, isa.SOrB64, isa.SAndNot1B32, isa.SAndNot1B64, isa.SXorB32, isa.SXorB64}
+	saveExecs = []isa.Op{isa.SAndSaveexecB32, isa.SAndSaveexecB64, isa.SOrSaveexecB32, isa.SOrSaveexecB64}
+	branches  = []isa.Op{isa.SBranch, isa.SCbranchExecnz, isa.SCbranchExecz, isa.SCbranchScc0, isa.SCbranchScc1, isa.SCbranchVccnz, isa.SCbranchVccz}
+)
 
 func newRepertoire(layout wave.Layout, random *rand.Rand, samples int) *repertoire {
 	const perKind = 4
@@ -147,8 +159,8 @@ func newRepertoire(layout wave.Layout, random *rand.Rand, samples int) *repertoi
 }
 
 func (r *repertoire) classify(in *isa.Inst, index int) {
-	if suitsRamps(in, &r.layout) {
-		r.ramps = append(r.ramps, index)
+	if suitsAffine(in) {
+		r.affine = append(r.affine, index)
 	}
 	if space := in.Mem.Space; (in.Op == isa.Load || in.Op == isa.Store) && (space == isa.LDS || space == isa.Global) {
 		r.moves = append(r.moves, index)
@@ -156,7 +168,7 @@ func (r *repertoire) classify(in *isa.Inst, index int) {
 	switch {
 	case in.Mem.Space != isa.NoSpace:
 		r.memory = append(r.memory, index)
-	case scalarOps[in.Op].change == narrowsExec || scalarOps[in.Op].change == widensExec:
+	case slices.Contains(maskLogic, in.Op), slices.Contains(saveExecs, in.Op):
 		r.execChanges = append(r.execChanges, index)
 	case in.Cond != 0:
 		r.compares = append(r.compares, index)
@@ -211,9 +223,8 @@ func (g taming) cost(in *isa.Inst) (cost int) {
 			cost += g.memoryCost(in, work)
 			continue
 		}
-		change := scalarOps[in.Op].change
 		for i, o := range []*isa.Operand{&in.Dst, &in.Src[0], &in.Src[1], &in.Src[2], &in.Src[3], &in.Dst2} {
-			switch isLogic := (change == narrowsExec || change == widensExec) && scalarOps[in.Op].flags&writesExec == 0; {
+			switch isLogic := slices.Contains(maskLogic, in.Op); {
 			case isLogic && g.exec && i < 2 && o.Kind == isa.SGPR:
 				aim(o, isa.EXEC, 1)
 			case g.readdresses && i == 0 && o.Kind == isa.VGPR:
@@ -293,7 +304,7 @@ func (r *repertoire) findControl() {
 			}
 			switch {
 			case !ok:
-			case routeOf[in.Op] == branchRoute && op < 128, in.Op == isa.SCallB64 && op < 32:
+			case slices.Contains(branches, in.Op) && op < 128, in.Op == isa.SCallB64 && op < 32:
 				r.branches = append(r.branches, e)
 			case in.Op == isa.SEndpgm:
 				r.end = e

@@ -48,7 +48,7 @@ func TestWideAccessesDoNotTear(t *testing.T) {
 	}
 	t.Run("interp", func(t *testing.T) { test(t, interp.NewEngine) })
 	hosts(t, func(t *testing.T, host Host) {
-		test(t, func() wave.Engine { return NewCompiler(host, CompileAll).NewThread() })
+		test(t, func() wave.Engine { return NewCompiler(host, Options{}).NewThread() })
 	})
 }
 

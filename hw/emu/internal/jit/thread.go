@@ -1,13 +1,13 @@
 package jit
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/abi"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
-	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
 // maxHeldUnits is how many units a thread keeps alive before it forgets them all.
@@ -23,12 +23,12 @@ type Thread struct {
 	interpreted uint64
 	committing  bool
 
-	frame  *frame // made on first use
-	filled []uint16
-	units  map[uint32]*unit // every one that frame.targets leads to
+	frame  *abi.Frame       // made on first use
+	filled []uint16         // of its TLB entries
+	units  map[uint32]*unit // every one that the frame leads to
 	last   *unit
-	start  target  // the lockstep code of the bound dispatch
-	ids    *uint32 // keeps on the heap what frame.batch points to
+	start  abi.Target // the affine code of the bound dispatch
+	ids    *uint32    // keeps on the heap what the frame's batch points to
 
 	// What the frame's caches are valid for.
 	env                        *wave.Env
@@ -48,19 +48,19 @@ func (t *Thread) Interpreted() uint64 { return t.interpreted }
 
 // Prepare implements [wave.Engine].
 func (t *Thread) Prepare(env *wave.Env, k wave.Kernel) wave.Registers {
-	if t.compiler.tiering == Tiered {
+	if t.compiler.options.Tiered {
 		t.compiler.chooseTier(env, k)
 	}
 	if t.interprets(env) {
 		return wave.AllRegisters()
 	}
-	e, err := t.compiler.find(env, startOf(env, k.Entry, k.Mode))
-	if err != nil {
+	e := t.compiler.find(env, startOf(env, k.Entry, k.Mode))
+	if e.address == 0 {
 		return wave.AllRegisters()
 	}
-	inputs := wave.Registers{SGPRs: e.inputs.sgprs, Rows: e.inputs.active}
+	inputs := wave.Registers{SGPRs: e.inputs.SGPRs, Rows: e.inputs.Active}
 	if !k.Full {
-		inputs.Rows.Merge(&e.inputs.inactive)
+		inputs.Rows.Merge(&e.inputs.Inactive)
 	}
 	return inputs
 }
@@ -70,20 +70,21 @@ func (t *Thread) CopyRows(dst, src []uint32) { t.compiler.host.copyRows(dst, src
 
 // Commit executes the ordered operation that a wave stopped at.
 func (t *Thread) Commit(w *wave.Wave) wave.Stop {
-	if address := t.codeFor(w, true); address != 0 {
-		t.committing = true
-		stop := t.serve(w, t.call(w, address))
-		t.committing = false
-		t.frame.runs.report(w)
-		return stop
+	address := t.codeFor(w, true)
+	if address == 0 {
+		return t.step(w)
 	}
-	return t.step(w)
+	t.committing = true
+	stop := t.serve(w, t.call(w, address))
+	t.committing = false
+	t.reportRuns(w)
+	return stop
 }
 
 // Bind implements [wave.Engine].
 func (t *Thread) Bind(env *wave.Env) {
 	t.rebind(env)
-	clear(t.frame.resumes[:])
+	clear(t.frame.Resumes[:])
 }
 
 func (t *Thread) rebind(env *wave.Env) {
@@ -92,22 +93,47 @@ func (t *Thread) rebind(env *wave.Env) {
 	}
 }
 
+// Start implements [wave.Engine].
+func (t *Thread) Start(w *wave.Wave, batch wave.Batch) (stop wave.Stop, spent int64) {
+	ids, waves := batch.IDs, int(batch.Waves)
+	if !batch.Regular || t.start.PC != w.PC && !t.findStart(w) {
+		t.CopyRows(w.VGPR, ids)
+		return t.Run(w), 0
+	}
+	b := &t.frame.Batch
+	b.IDs, b.LastIDs = uintptr(unsafe.Pointer(&ids[0])), uintptr(unsafe.Pointer(&ids[:waves*len(ids)][(waves-1)*len(ids)]))
+	b.Budget, b.Spent, t.ids = w.Budget, 0, &ids[0]
+	code := t.call(w, t.start.Address)
+	stop = wave.Stop(code)
+	if code >= abi.FirstExitCode || stop == wave.Running {
+		stop = t.finishTurn(w, code)
+	}
+	b.End()
+	return stop, b.Spent
+}
+
+// findStart looks up the affine code of the kernel that a new wave is at, and reports whether there is any.
+func (t *Thread) findStart(w *wave.Wave) bool {
+	at := startOf(w.Env, w.PC, w.Mode)
+	return at.IDs.Rows != 0 && t.lookUp(at, &t.start)
+}
+
 // Run implements [wave.Engine]. Most turns are short, and take one call.
 func (t *Thread) Run(w *wave.Wave) wave.Stop {
 	code := uint64(wave.Running)
-	if resume := &t.frame.resumes[w.Place.Index%maxWaves]; *resume != 0 {
+	if resume := &t.frame.Resumes[w.Place.Index%abi.MaxWaves]; *resume != 0 {
 		address := *resume
 		*resume = 0
 		code = t.call(w, address)
-	} else if cached := &t.frame.targets[targetIndex(w.PC)]; cached.pc == w.PC && cached.mode == (point{mode: w.Mode}).tag() {
-		code = t.call(w, cached.address)
+	} else if cached := &t.frame.Targets[abi.TargetIndex(w.PC)]; cached.PC == w.PC && cached.Tag == abi.Tag(w.Mode, false) {
+		code = t.call(w, cached.Address)
 	}
 	stop := wave.Stop(code)
-	if code >= firstExitCode || stop == wave.Running {
+	if code >= abi.FirstExitCode || stop == wave.Running {
 		stop = t.finishTurn(w, code)
 	}
 	if w.Env.Hooks&wave.HookSums != 0 {
-		t.frame.runs.report(w)
+		t.reportRuns(w)
 	}
 	return stop
 }
@@ -134,81 +160,15 @@ func (t *Thread) call(w *wave.Wave, address uintptr) (code uint64) {
 // postponed dispatch, or if the host has no memory left for it.
 func (t *Thread) codeFor(w *wave.Wave, commits bool) uintptr {
 	t.rebind(w.Env)
-	at, index := point{pc: w.PC, mode: w.Mode, commits: commits}, targetIndex(w.PC)
+	index := abi.TargetIndex(w.PC)
 	if commits {
-		index ^= numTargets / 2
+		index ^= abi.NumTargets / 2
 	}
-	if cached := &t.frame.targets[index]; cached.pc == at.pc && cached.mode == at.tag() || t.lookUp(at, cached) {
-		return cached.address
+	cached := &t.frame.Targets[index]
+	if cached.PC == w.PC && cached.Tag == abi.Tag(w.Mode, commits) || t.lookUp(front.Start{PC: w.PC, Mode: w.Mode, Commits: commits}, cached) {
+		return cached.Address
 	}
 	return 0
-}
-
-// serve deals with the exits of native code, until the turn ends or the code has to be found again.
-func (t *Thread) serve(w *wave.Wave, code uint64) wave.Stop {
-	for code >= firstExitCode {
-		if serial := uint32(code >> 32); t.last == nil || t.last.serial != serial {
-			t.last = t.units[serial]
-		}
-		u := t.last
-		x := &u.exits[uint32(code)]
-		if x.kind == jumpExit {
-			return yieldIfSpent(w)
-		}
-		resume := x.resume
-		w.PC = x.pc
-		switch {
-		case x.kind == leaveExit:
-			t.writeOut(w, x.ramps)
-			w.Budget += int64(x.refund)
-			return wave.Running
-		case x.kind == stepExit:
-			w.Budget += int64(x.refund)
-			return t.step(w)
-		case x.kind == beforeExit:
-			w.Observer.Before(w, x.inst)
-		case x.kind == runsExit:
-			w.Observer.Runs(w, x.pc, x.end)
-		case x.kind == sumsExit:
-			reportRun(w, x)
-		case x.kind == missExit && t.fill(w, x):
-			resume = x.retry
-		default:
-			if stop := t.assist(w, x); stop != wave.Running {
-				return stop
-			}
-		}
-		if w.SingleStep {
-			return t.singleStep(w, x)
-		}
-		code = t.call(w, u.base+uintptr(resume))
-	}
-	return wave.Stop(code)
-}
-
-func (t *Thread) assist(w *wave.Wave, x *exit) wave.Stop {
-	t.writeOut(w, x.ramps)
-	if hooks := w.Env.Hooks; hooks&wave.HookBounds != 0 && x.inst.Mem.Space != isa.NoSpace && !hooks.Selects(x.inst) {
-		w.Observer.Before(w, x.inst)
-	}
-	stop := t.interp.Execute(w, x.inst)
-	switch stop {
-	case wave.Faulted:
-		w.Budget += int64(x.refund)
-		return stop
-	case wave.Running:
-	default:
-		w.Budget += int64(x.refund) - 1
-	}
-	t.interpreted++
-	return stop
-}
-
-func yieldIfSpent(w *wave.Wave) wave.Stop {
-	if w.Budget <= 0 {
-		return wave.Yielded
-	}
-	return wave.Running
 }
 
 func (t *Thread) step(w *wave.Wave) wave.Stop {
@@ -221,65 +181,56 @@ func (t *Thread) step(w *wave.Wave) wave.Stop {
 func (t *Thread) interpretTurn(w *wave.Wave) wave.Stop {
 	budget := w.Budget
 	stop := t.interp.Run(w)
-	t.compiler.isPostponed(w.Env, budget-w.Budget, stop)
+	t.compiler.tiers.isPostponed(w.Env, budget-w.Budget, stop)
 	t.interpreted += uint64(budget - w.Budget)
 	return stop
 }
 
 func (t *Thread) interprets(env *wave.Env) bool {
-	return env.Hooks&wave.HookEvery != 0 || t.compiler.isPostponed(env, 0, wave.Running)
+	return env.Hooks&wave.HookEvery != 0 || t.compiler.tiers.isPostponed(env, 0, wave.Running)
 }
 
-func (t *Thread) lookUp(at point, cached *target) bool {
+func (t *Thread) lookUp(at front.Start, cached *abi.Target) bool {
 	if t.interprets(t.env) {
 		return false
 	}
-	e, err := t.compiler.find(t.env, at)
-	if err != nil {
+	e := t.compiler.find(t.env, at)
+	if e.address == 0 {
 		return false
 	}
 	if len(t.units) >= maxHeldUnits {
 		t.forgetCode()
 	}
-	t.units[e.unit.serial] = e.unit
+	t.units[e.unit.Serial] = e.unit
 	discardFetched()
-	*cached = target{pc: at.pc, mode: at.tag(), address: e.address}
+	*cached = abi.Target{PC: at.PC, Tag: abi.Tag(at.Mode, at.Commits), Address: e.address}
 	return true
 }
 
 func (t *Thread) forgetCode() {
-	clear(t.frame.targets[:])
+	clear(t.frame.Targets[:])
 	clear(t.units)
-	t.frame.batch.end()
-	clear(t.frame.resumes[:])
-	t.start.pc = noPC
+	t.frame.Batch.End()
+	clear(t.frame.Resumes[:])
+	t.start.PC = noPC
 }
 
 func (t *Thread) bind(env *wave.Env) {
 	if t.frame == nil {
-		t.frame = new(frame)
-		for lane := range t.frame.laneIndex {
-			t.frame.laneIndex[lane], t.frame.laneBytes[lane] = uint32(lane), uint32(4*lane)
-		}
-		for i := range t.frame.ones {
-			t.frame.ones[i] = math.MaxUint32
-		}
+		t.frame = abi.NewFrame()
 	}
 	sameSpace := t.env != nil && t.env.Space == env.Space && t.env.Hooks == env.Hooks
 	// What one dispatch's observer has allowed says nothing of another's.
 	observed := env.Hooks&wave.HookBounds != 0 && t.env != env
 	if !sameSpace || observed || t.generation != env.Space.Generation() {
-		for _, index := range t.filled {
-			t.frame.windows[index] = window{}
-		}
-		t.filled = t.filled[:0]
+		t.flushTLB()
 	}
-	if !sameSpace || t.codeGeneration != env.Space.CodeGeneration() || keyOf(t.env, point{}) != keyOf(env, point{}) {
+	if !sameSpace || t.codeGeneration != env.Space.CodeGeneration() || front.TargetOf(t.env) != front.TargetOf(env) {
 		t.forgetCode()
 	}
 	t.env, t.generation, t.codeGeneration = env, env.Space.Generation(), env.Space.CodeGeneration()
-	t.frame.ldsAperture, t.frame.scratchAperture = env.LDSAperture, env.ScratchAperture
-	t.frame.scratchBytes = uint64(env.ScratchBytes)
-	t.start.pc = noPC
-	clear(t.frame.resumes[:])
+	t.frame.LDSAperture, t.frame.ScratchAperture = env.LDSAperture, env.ScratchAperture
+	t.frame.ScratchBytes = uint64(env.ScratchBytes)
+	t.start.PC = noPC
+	clear(t.frame.Resumes[:])
 }

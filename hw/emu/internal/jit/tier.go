@@ -1,16 +1,11 @@
 package jit
 
 import (
+	"sync"
+
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/abi"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
-)
-
-// Tiering says whether a compiler may leave to the interpreter what is not worth compiling.
-type Tiering uint8
-
-// The choices.
-const (
-	CompileAll Tiering = iota
-	Tiered
 )
 
 const (
@@ -20,11 +15,18 @@ const (
 	compileCost = 16
 	// maxPostponedWaves would take that long even if each ended after a few instructions.
 	maxPostponedWaves = 4096
-	// minLockstepWaves is how many waves of a kernel begin to pay for compiling it twice.
-	minLockstepWaves = 2048
+	// minAffineWaves is how many waves of a kernel begin to pay for compiling it twice.
+	minAffineWaves = 2048
 	// maxRecorded bounds the record of kernels that have been dispatched.
 	maxRecorded = 4096
 )
+
+// tiers is what a tiered compiler knows of the dispatches so far.
+type tiers struct {
+	mu         sync.Mutex
+	dispatched map[key]uint64 // waves, by kernel
+	postponed  postponement   // of the last dispatch to be postponed
+}
 
 // A postponement is what a postponed dispatch may yet interpret. Compiling's cost is shared out among its waves, and
 // each that ends brings in another's share, so a dispatch that would cost more is found out early.
@@ -34,38 +36,53 @@ type postponement struct {
 	unclaimed   int64 // shares
 }
 
-// chooseTier spares a dispatch what it is unlikely to repay. A kernel gets no lockstep code until it has had many waves.
+// chooseTier spares a dispatch what it is unlikely to repay. A kernel gets no affine code until it has had many waves.
 // If it is large and new, it starts on the interpreter, and is compiled once its waves prove long enough to pay for
 // that, or when it is dispatched again.
 func (c *Compiler) chooseTier(env *wave.Env, k wave.Kernel) {
-	at, waves := point{pc: k.Entry, mode: k.Mode}, k.Waves
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.dispatched == nil || len(c.dispatched) >= maxRecorded {
-		c.dispatched = make(map[entryKey]uint64)
-	}
-	key := keyOf(env, at)
-	earlier := c.dispatched[key]
-	c.dispatched[key] = min(earlier+waves, minLockstepWaves)
-	if earlier+waves < minLockstepWaves {
+	at := front.Start{PC: k.Entry, Mode: k.Mode}
+	earlier := c.tiers.record(keyOf(env, at), k.Waves)
+	if earlier+k.Waves < minAffineWaves {
 		env.IDs = wave.IDs{}
 	}
-	if waves > maxPostponedWaves || waves == 0 || earlier > 0 || len(c.entries[key]) > 0 {
+	if k.Waves > maxPostponedWaves || k.Waves == 0 || earlier > 0 {
 		return
 	}
-	c.flow.explore(env, at)
-	if size := len(c.flow.insts); size >= largeUnit {
-		share, first := compileCost*int64(size)/int64(waves), min(int64(waves), maxWaves)
-		c.postponed = postponement{env: env, left: first * share, share: share, unclaimed: int64(waves) - first}
+	if _, e := c.lookUp(env, at); e.unit != nil {
+		return
 	}
-	c.flow.forget()
+	p, _ := c.takePipeline()
+	size := p.lifter.Count(env, at)
+	c.givePipeline(p)
+	if size >= largeUnit {
+		c.tiers.postpone(env, int64(size), int64(k.Waves))
+	}
+}
+
+// record adds to a kernel's waves, and returns how many it had.
+func (t *tiers) record(k key, waves uint64) (earlier uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.dispatched == nil || len(t.dispatched) >= maxRecorded {
+		t.dispatched = make(map[key]uint64)
+	}
+	earlier = t.dispatched[k]
+	t.dispatched[k] = min(earlier+waves, minAffineWaves)
+	return earlier
+}
+
+func (t *tiers) postpone(env *wave.Env, size, waves int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	share, first := compileCost*size/waves, min(waves, abi.MaxWaves)
+	t.postponed = postponement{env: env, left: first * share, share: share, unclaimed: waves - first}
 }
 
 // isPostponed reports whether a dispatch is still being interpreted, after another turn of that.
-func (c *Compiler) isPostponed(env *wave.Env, interpreted int64, stop wave.Stop) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := &c.postponed
+func (t *tiers) isPostponed(env *wave.Env, interpreted int64, stop wave.Stop) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := &t.postponed
 	if p.env != env {
 		return false
 	}

@@ -1,91 +1,90 @@
 package jit
 
 import (
-	"bytes"
+	"fmt"
+	"sync"
 	"weak"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/abi"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// A unit is one piece of native code. Its pages are unmapped once nothing refers to it.
+// A unit is native code that has been loaded for a guest address. Its pages are unmapped once nothing refers to it.
 type unit struct {
-	serial uint32
-	base   uintptr
-	exits  []exit
-	source source
-}
+	UnitID
+	text  uintptr
+	size  int
+	exits []exit
 
-// Native code returns a wave.Stop, having set the PC; or else its unit's serial, which is never zero, above
-// the index of an exit.
-const firstExitCode = 1 << 32
-
-// An exit is a place where native code needs Go.
-type exit struct {
-	kind   exitKind
-	refund int32 // instructions that the block was charged for and that have not completed
-	pc     hw.Addr
-	ramps  []unstoredRamp // in lockstep
-
-	// These are of the exits after which the code resumes.
-	end           hw.Addr // of a run
-	inst          *isa.Inst
-	resume, retry int32 // offsets in the code: past the instruction, and at its bounds check
-	window        uint16
-}
-
-type exitKind uint8
-
-const (
-	jumpExit   exitKind = iota // the wave's PC is set, and has to be looked up
-	leaveExit                  // the general code takes over from lockstep
-	stepExit                   // the interpreter executes the instruction, wherever that leads
-	assistExit                 // the interpreter executes it, and the code resumes
-	missExit                   // an access is outside its window, which may only need filling
-	beforeExit                 // for the observer
-	runsExit                   // likewise
-	sumsExit
-)
-
-// A source is the guest code that a unit was made from. A cache flush makes the unit suspect, not stale:
-// loading one kernel must not recompile all the others.
-type source struct {
-	runs  []codeRun
-	spare []byte // room after the last
-
-	space      weak.Pointer[mem.Space] // where it was last seen
+	// A cache flush makes the unit suspect, not stale: loading one kernel must not recompile all the others.
+	source     front.Source
+	mu         sync.Mutex
+	space      weak.Pointer[mem.Space] // where the source was last seen
 	generation uint64
 }
 
-type codeRun struct {
-	start hw.Addr
-	bytes []byte
+type exit struct {
+	abi.Exit
+	pc   hw.Addr
+	inst *isa.Inst
 }
 
-func (s *source) note(pc hw.Addr, code []byte) {
-	if last := len(s.runs) - 1; last < 0 || s.runs[last].start+hw.Addr(len(s.runs[last].bytes)) != pc {
-		s.runs = append(s.runs, codeRun{pc, s.spare})
-	}
-	run := &s.runs[len(s.runs)-1]
-	run.bytes = append(run.bytes, code...)
-	s.spare = run.bytes[len(run.bytes):]
+func newUnit(id UnitID, source front.Source, space *mem.Space) *unit {
+	return &unit{UnitID: id, source: source, space: weak.Make(space), generation: space.CodeGeneration()}
 }
 
-func (s *source) seenIn(space *mem.Space) {
-	s.space, s.generation = weak.Make(space), space.CodeGeneration()
-}
-
-func (s *source) matches(space *mem.Space) bool {
-	if s.space.Value() == space && s.generation == space.CodeGeneration() {
+// matches reports whether a space has the code that the unit was made from.
+func (u *unit) matches(space *mem.Space) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.space.Value() == space && u.generation == space.CodeGeneration() {
 		return true
 	}
-	for _, run := range s.runs {
-		now := make([]byte, len(run.bytes))
-		if space.Fetch(run.start, now) != nil || !bytes.Equal(now, run.bytes) {
-			return false
-		}
+	if !u.source.IsIn(space) {
+		return false
 	}
-	s.seenIn(space)
+	u.space, u.generation = weak.Make(space), space.CodeGeneration()
 	return true
+}
+
+// load gives compiled code its addresses, and the instructions that its exits need.
+func (u *unit) load(env *wave.Env, code *abi.Code) error {
+	u.exits = make([]exit, len(code.Exits))
+	var last *exit
+	for i, from := range code.Exits {
+		x := &u.exits[i]
+		x.Exit, x.pc = from, u.Origin+hw.Addr(from.Offset)
+		switch {
+		case x.Kind < abi.BeforeExit:
+			continue
+		case last != nil && last.pc == x.pc:
+			x.inst = last.inst
+		default:
+			in, err := env.Target.Decode(env.Fetch(x.pc, new([isa.MaxInstSize]byte)), env.Lanes)
+			if err != nil {
+				return fmt.Errorf("the code at %v has changed: %w", x.pc, err)
+			}
+			x.inst = &in
+		}
+		last = x
+	}
+	return u.install(code.Text)
+}
+
+// entries lists where waves can join the unit, which was compiled for a start.
+func (u *unit) entries(code *abi.Code, at front.Start) map[front.Start]entry {
+	entries := make(map[front.Start]entry, len(code.Entries)+1)
+	for i := range code.Entries {
+		e := &code.Entries[i]
+		entries[front.Start{PC: u.Origin + hw.Addr(e.Offset), Mode: e.Mode, Commits: e.Commits}] = entry{u, u.text + uintptr(e.Text), &e.Inputs}
+	}
+	if at.IDs.Rows > 0 {
+		general := entries[front.Start{PC: at.PC, Mode: at.Mode}]
+		entries[at] = entry{u, u.text + uintptr(code.Start), general.inputs}
+	}
+	return entries
 }

@@ -173,6 +173,7 @@ func placeAddresses(w *wave.Wave, random *rand.Rand) {
 	w.SetPair(pointerSGPR, uint64(base))
 	w.SGPR[offsetSGPR] = uint32(4 * random.IntN(8))
 
+	const addLaneID, indexStrideShift, boundsModeShift, rawBounds, noBounds = 1 << 23, 21, 28, 3, 2
 	raw, private := uint32(0x27fac), uint32(addLaneID|(w.Env.Lanes/32+1)<<indexStrideShift|0x4fac)
 	if w.Env.Target.IsRDNA() {
 		raw, private = rawBounds<<boundsModeShift|0x14fac, private|noBounds<<boundsModeShift|0x10000

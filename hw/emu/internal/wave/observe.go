@@ -40,7 +40,7 @@ func (h Hooks) Selects(in *isa.Inst) bool {
 }
 
 func isCoherent(in *isa.Inst) bool {
-	if space := in.Mem.Space; space == isa.NoSpace || space == isa.LDS || space == isa.Scratch {
+	if space := in.Mem.Space; space == isa.NoSpace || space == isa.LDS || space == isa.Scratch || space == isa.ScalarScratch {
 		return false
 	}
 	return in.Mem.Scope >= isa.AgentScope || in.Mem.Atomic != isa.NoAtomic

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 // A reg is a general, vector or mask register; the instruction says which.
@@ -92,19 +92,19 @@ func (a *assembler) reset() {
 	a.bitOfLane = operand{}
 }
 
-// NewLabel implements [ir.Emitter].
-func (a *assembler) NewLabel() ir.Label {
+// NewLabel implements [lir.Emitter].
+func (a *assembler) NewLabel() lir.Label {
 	a.labels = append(a.labels, -1)
-	return ir.Label(len(a.labels) - 1)
+	return lir.Label(len(a.labels) - 1)
 }
 
-// Bind implements [ir.Emitter].
-func (a *assembler) Bind(l ir.Label) { a.labels[l] = a.pos() }
+// Bind implements [lir.Emitter].
+func (a *assembler) Bind(l lir.Label) { a.labels[l] = a.pos() }
 
-// Offset implements [ir.Emitter].
-func (a *assembler) Offset(l ir.Label) int { return int(a.labels[l]) }
+// Offset implements [lir.Emitter].
+func (a *assembler) Offset(l lir.Label) int { return int(a.labels[l]) }
 
-func (a *assembler) here() ir.Label {
+func (a *assembler) here() lir.Label {
 	l := a.NewLabel()
 	a.Bind(l)
 	return l

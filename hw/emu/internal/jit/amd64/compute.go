@@ -1,30 +1,33 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import (
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
+)
 
 // instructionOf gives the instruction at the heart of each operation.
-var instructionOf = [ir.NumOps]*instruction{
-	ir.Add: &vpaddd, ir.Sub: &vpsubd, ir.Mul: &vpmulld,
-	ir.And: &vpand, ir.AndNot: &vpandn, ir.Or: &vpor, ir.Xor: &vpxor,
-	ir.Shl: &vpsllvd, ir.Shr: &vpsrlvd, ir.Sar: &vpsravd,
-	ir.MinSigned: &vpminsd, ir.MaxSigned: &vpmaxsd, ir.MinUnsigned: &vpminud, ir.MaxUnsigned: &vpmaxud,
-	ir.Eq: &vpcmpeqd, ir.Greater: &vpcmpgtd,
-	ir.ZipLow: &vpunpckldq, ir.ZipHigh: &vpunpckhdq, ir.Even: &vshufps, ir.Odd: &vshufps,
-	ir.Add64: &vpaddq, ir.Sub64: &vpsubq, ir.Shl64: &vpsllvq, ir.Shr64: &vpsrlvq,
-	ir.Eq64: &vpcmpeqq, ir.Greater64: &vpcmpgtq, ir.MulWide: &vpmuludq, ir.MulWideSigned: &vpmuldq,
-	ir.FAdd: &vaddps, ir.FSub: &vsubps, ir.FMul: &vmulps, ir.FDiv: &vdivps, ir.FSqrt: &vsqrtps,
-	ir.FMin: &vminps, ir.FMax: &vmaxps, ir.FCompare: &vcmpps, ir.FRound: &vroundps,
-	ir.FAdd64: &vaddpd, ir.FSub64: &vsubpd, ir.FMul64: &vmulpd, ir.FDiv64: &vdivpd, ir.FSqrt64: &vsqrtpd,
-	ir.FMin64: &vminpd, ir.FMax64: &vmaxpd, ir.FCompare64: &vcmppd, ir.FRound64: &vroundpd,
-	ir.IntToFloat: &vcvtdq2ps, ir.FloatToInt: &vcvttps2dq, ir.HalfToFloat: &vcvtph2ps, ir.FloatToHalf: &vcvtps2ph,
-	ir.FloatToDouble: &vcvtps2pd, ir.IntToDouble: &vcvtdq2pd, ir.DoubleToFloat: &vcvtpd2ps, ir.DoubleToInt: &vcvttpd2dq,
+var instructionOf = [ssa.NumOps]*instruction{
+	ssa.Add: &vpaddd, ssa.Sub: &vpsubd, ssa.Mul: &vpmulld,
+	ssa.And: &vpand, ssa.AndNot: &vpandn, ssa.Or: &vpor, ssa.Xor: &vpxor,
+	ssa.Shl: &vpsllvd, ssa.Shr: &vpsrlvd, ssa.Sar: &vpsravd,
+	ssa.MinSigned: &vpminsd, ssa.MaxSigned: &vpmaxsd, ssa.MinUnsigned: &vpminud, ssa.MaxUnsigned: &vpmaxud,
+	ssa.Eq: &vpcmpeqd, ssa.Greater: &vpcmpgtd,
+	ssa.ZipLow: &vpunpckldq, ssa.ZipHigh: &vpunpckhdq, ssa.Even: &vshufps, ssa.Odd: &vshufps,
+	ssa.Add64: &vpaddq, ssa.Sub64: &vpsubq, ssa.Shl64: &vpsllvq, ssa.Shr64: &vpsrlvq,
+	ssa.Eq64: &vpcmpeqq, ssa.Greater64: &vpcmpgtq, ssa.MulWide: &vpmuludq, ssa.MulWideSigned: &vpmuldq,
+	ssa.FAdd: &vaddps, ssa.FSub: &vsubps, ssa.FMul: &vmulps, ssa.FDiv: &vdivps, ssa.FSqrt: &vsqrtps,
+	ssa.FMin: &vminps, ssa.FMax: &vmaxps, ssa.FCompare: &vcmpps, ssa.FRound: &vroundps,
+	ssa.FAdd64: &vaddpd, ssa.FSub64: &vsubpd, ssa.FMul64: &vmulpd, ssa.FDiv64: &vdivpd, ssa.FSqrt64: &vsqrtpd,
+	ssa.FMin64: &vminpd, ssa.FMax64: &vmaxpd, ssa.FCompare64: &vcmppd, ssa.FRound64: &vroundpd,
+	ssa.IntToFloat: &vcvtdq2ps, ssa.TruncateFloat: &vcvttps2dq, ssa.HalfToFloat: &vcvtph2ps, ssa.FloatToHalf: &vcvtps2ph,
+	ssa.FloatToDouble: &vcvtps2pd, ssa.IntToDouble: &vcvtdq2pd, ssa.DoubleToFloat: &vcvtpd2ps, ssa.TruncateDoubles: &vcvttpd2dq,
 }
 
-var constantShiftOf = [ir.NumOps]*instruction{
-	ir.Shl: &vpslld, ir.Shr: &vpsrld, ir.Sar: &vpsrad, ir.Shl64: &vpsllq, ir.Shr64: &vpsrlq,
+var constantShiftOf = [ssa.NumOps]*instruction{
+	ssa.Shl: &vpslld, ssa.Shr: &vpsrld, ssa.Sar: &vpsrad, ssa.Shl64: &vpsllq, ssa.Shr64: &vpsrlq,
 }
 
-// predicateOf gives the immediate of vcmpps for each ir.Outcomes.
+// predicateOf gives the immediate of vcmpps for each ssa.Outcomes.
 var predicateOf = [16]byte{0x0b, 0x11, 0x00, 0x12, 0x1e, 0x0c, 0x1d, 0x07, 0x03, 0x19, 0x08, 0x1a, 0x16, 0x04, 0x15, 0x0f}
 
 // Immediates of vshufps.
@@ -33,7 +36,7 @@ const (
 	pickOdd  = 0xdd
 )
 
-func (e *emitter) compute(l *ir.Loop, step *ir.Step) {
+func (e *emitter) compute(l *lir.Loop, step *lir.Step) {
 	al, node := &e.allocator, l.Nodes[step.Index]
 	count, isConstant := constantCount(l, &node)
 	node.A, node.B, node.C = step.Operands[0], step.Operands[1], step.Operands[2]
@@ -44,23 +47,23 @@ func (e *emitter) compute(l *ir.Loop, step *ir.Step) {
 		return
 	}
 	switch n.Op {
-	case ir.LaneMask:
+	case ssa.Spread:
 		e.expand(al.Result(step), e.cursors[bitsCursor].at(int32(n.Imm), step.Copy))
-	case ir.Select:
+	case ssa.Select:
 		mask, no := al.InRegister(n.A), al.InRegister(n.C)
 		yes := e.anywhere(n.B)
 		e.choose(al.Result(step), mask, yes, no)
-	case ir.FMA:
+	case ssa.FMA:
 		e.multiplyAdd(n, step, &vfmadd132ps, &vfmadd231ps)
-	case ir.FMA64:
+	case ssa.FMA64:
 		e.multiplyAdd(n, step, &vfmadd132pd, &vfmadd231pd)
-	case ir.FSqrt, ir.FSqrt64, ir.IntToFloat, ir.FloatToInt:
+	case ssa.FSqrt, ssa.FSqrt64, ssa.IntToFloat, ssa.TruncateFloat:
 		src := e.anywhere(n.A)
 		e.op2(in, w, al.Result(step), src)
-	case ir.FRound, ir.FRound64:
+	case ssa.FRound, ssa.FRound64:
 		src := e.anywhere(n.A)
 		e.op2(in, w, al.Result(step), src, byte(n.Imm))
-	case ir.HalfToFloat, ir.FloatToHalf, ir.FloatToDouble, ir.IntToDouble, ir.DoubleToFloat, ir.DoubleToInt:
+	case ssa.HalfToFloat, ssa.FloatToHalf, ssa.FloatToDouble, ssa.IntToDouble, ssa.DoubleToFloat, ssa.TruncateDoubles:
 		e.resize(n, step)
 	default:
 		e.binary(n, step)
@@ -68,18 +71,18 @@ func (e *emitter) compute(l *ir.Loop, step *ir.Step) {
 }
 
 // constantCount recognises a shift whose count can be an immediate.
-func constantCount(l *ir.Loop, n *ir.Node) (byte, bool) {
+func constantCount(l *lir.Loop, n *lir.Node) (byte, bool) {
 	if constantShiftOf[n.Op] == nil {
 		return 0, false
 	}
-	if count := &l.Nodes[n.B]; n.Op == ir.Shl64 || n.Op == ir.Shr64 {
-		return byte(min(count.Imm, 64)), count.Op == ir.Const
+	if count := &l.Nodes[n.B]; n.Op == ssa.Shl64 || n.Op == ssa.Shr64 {
+		return byte(min(count.Imm, 64)), count.Op == ssa.Const
 	}
 	count, ok := l.ConstOf(n.B)
 	return byte(min(count, 32)), ok
 }
 
-func (e *emitter) binary(n *ir.Node, step *ir.Step) {
+func (e *emitter) binary(n *lir.Node, step *lir.Step) {
 	al, in := &e.allocator, instructionOf[n.Op]
 	first, second := n.A, n.B
 	if n.Op.Commutes() && !al.IsResident(first) && al.IsResident(second) {
@@ -89,13 +92,13 @@ func (e *emitter) binary(n *ir.Node, step *ir.Step) {
 	b := e.anywhere(second)
 	dst := al.Result(step)
 	switch n.Op {
-	case ir.Eq, ir.Greater, ir.Eq64, ir.Greater64:
+	case ssa.Eq, ssa.Greater, ssa.Eq64, ssa.Greater64:
 		e.compare(in, dst, a, b)
-	case ir.FCompare, ir.FCompare64:
+	case ssa.FCompare, ssa.FCompare64:
 		e.compare(in, dst, a, b, predicateOf[n.Imm])
-	case ir.Even:
+	case ssa.Even:
 		e.op3(in, e.width(), dst, a, b, pickEven)
-	case ir.Odd:
+	case ssa.Odd:
 		e.op3(in, e.width(), dst, a, b, pickOdd)
 	default:
 		e.op3(in, e.width(), dst, a, b)
@@ -103,7 +106,7 @@ func (e *emitter) binary(n *ir.Node, step *ir.Step) {
 }
 
 // multiplyAdd overwrites an operand that dies, or else a copy. Both forms rank NaNs as A, B, C.
-func (e *emitter) multiplyAdd(n *ir.Node, step *ir.Step, intoA, intoC *instruction) {
+func (e *emitter) multiplyAdd(n *lir.Node, step *lir.Step, intoA, intoC *instruction) {
 	al := &e.allocator
 	a, c := al.InRegister(n.A), al.InRegister(n.C)
 	b := e.anywhere(n.B)
@@ -125,18 +128,18 @@ func (e *emitter) multiplyAdd(n *ir.Node, step *ir.Step, intoA, intoC *instructi
 
 // resize converts between lanes of different sizes. The hardware takes the narrow lanes from, or leaves
 // them in, the low half of a register, so they are put in the order of a zip on the way.
-func (e *emitter) resize(n *ir.Node, step *ir.Step) {
+func (e *emitter) resize(n *lir.Node, step *lir.Step) {
 	al, in := &e.allocator, instructionOf[n.Op]
 	w, pairs := e.width(), int(e.width()/8)
 	a := al.InRegister(n.A)
 	switch n.Op {
-	case ir.HalfToFloat:
+	case ssa.HalfToFloat:
 		e.narrow(spare0, a)
 		e.op2(in, w, al.Result(step), spare0.direct())
-	case ir.FloatToHalf:
+	case ssa.FloatToHalf:
 		e.op2(in, w, a, spare0.direct(), byte(n.Imm))
 		e.op2(&vpmovzxwd, w, al.Result(step), spare0.direct())
-	case ir.FloatToDouble, ir.IntToDouble:
+	case ssa.FloatToDouble, ssa.IntToDouble:
 		e.orderPairs(spare0, a, func(i int) int { return (2*i + int(n.Imm)) % pairs })
 		e.op2(in, w, al.Result(step), spare0.direct())
 	default:

@@ -1,14 +1,14 @@
 package amd64
 
 import (
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/regalloc"
 )
 
-// varRegs are the registers behind the layer's variables. enter_linux_amd64.s knows the first three.
-// Go's rbp and r14 are left alone.
-var varRegs = [ir.NumVars]reg{
-	ir.Wave: rbx, ir.Rows: r12, ir.Frame: r13, ir.Host: rsi, ir.TempA: rdi, ir.TempB: rdx, ir.TempC: r8,
+// varRegs are the registers behind the layer's variables. enter_linux_amd64.s knows those that last.
+var varRegs = [lir.NumVars]reg{
+	lir.Wave: rbx, lir.Rows: r12, lir.Frame: r13, lir.Host: rsi, lir.TempA: rdi, lir.TempB: rdx, lir.TempC: r8,
+	lir.Kept: rbp, lir.Kept + 1: r14,
 }
 
 const (
@@ -17,12 +17,12 @@ const (
 	hostReg  = rsi
 )
 
-// An emitter implements [ir.Emitter].
+// An emitter implements [lir.Emitter].
 type emitter struct {
 	assembler
 	vectors
 	mover     mover
-	shape     ir.WaveShape
+	shape     lir.WaveShape
 	allocator regalloc.Allocator[reg, operand]
 	cursors   [numCursors]cursor
 	library   map[routineKey]*routine
@@ -53,10 +53,10 @@ type vectors interface {
 }
 
 // NewAVX2 returns an emitter of 256-bit code.
-func NewAVX2() ir.Emitter { return newEmitter(ymm) }
+func NewAVX2() lir.Emitter { return newEmitter(ymm) }
 
 // NewAVX512 returns an emitter of 512-bit code.
-func NewAVX512() ir.Emitter { return newEmitter(zmm) }
+func NewAVX512() lir.Emitter { return newEmitter(zmm) }
 
 func newEmitter(w width) *emitter {
 	e := &emitter{library: make(map[routineKey]*routine)}
@@ -67,7 +67,7 @@ func newEmitter(w width) *emitter {
 	return e
 }
 
-func (e *emitter) Reset(shape ir.WaveShape) {
+func (e *emitter) Reset(shape lir.WaveShape) {
 	e.reset()
 	for _, r := range e.routines {
 		r.used = false
@@ -84,8 +84,10 @@ func (e *emitter) Finish() ([]byte, error) {
 	return e.link(), nil
 }
 
-func (e *emitter) Exit(code uint64) {
-	e.moveImmediate(rax, code)
+func (e *emitter) NumKept() int { return 2 }
+
+func (e *emitter) Exit(code *lir.Expr) {
+	e.evaluate(code, temporaries[:]) // into rax
 	e.ret()
 }
 
@@ -95,13 +97,13 @@ func (e *emitter) loadExec(r reg) { e.load(r, waveReg.at(e.shape.ExecOffset), e.
 
 func (e *emitter) rowBytes() int32 { return int32(4 * e.shape.Lanes) }
 
-func rowAt(r ir.Row) operand { return varRegs[r.Base].at(r.Offset) }
+func rowAt(r lir.Row) operand { return varRegs[r.Base].at(r.Offset) }
 
-func (e *emitter) Slot(index int) operand { return frameReg.at(ir.SlotOffset(index)) }
+func (e *emitter) Slot(index int) operand { return frameReg.at(lir.SlotOffset(index)) }
 
 func (e *emitter) LoadVector(dst reg, from operand) { e.op2(&vmovdqu, e.width(), dst, from) }
 
 func (e *emitter) StoreVector(to operand, src reg) { e.op2(&vmovdquStore, e.width(), src, to) }
 
 // Fence emits nothing: x86 keeps the order of all but a load after a store.
-func (e *emitter) Fence(*ir.Expr) {}
+func (e *emitter) Fence(*lir.Expr) {}

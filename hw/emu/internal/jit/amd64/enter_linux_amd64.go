@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// Enter runs emitted code until it exits, with the given values of ir.Wave, ir.Rows and ir.Frame.
+// Enter runs emitted code until it exits, with the given values of lir.Wave, lir.Rows and lir.Frame.
 //
 //go:noescape
 func Enter(code uintptr, wave, rows, frame unsafe.Pointer) (exit uint64)

@@ -1,13 +1,17 @@
 #include "textflag.h"
 
 // Emitted code is called like a subroutine, on the goroutine's stack, of which it needs two words. The
-// frame is there to make the linker check for them.
+// frame is there to make the linker check for them, and to have BP saved. Go restores R14 after any assembly.
 TEXT ·Enter(SB), NOSPLIT, $32-40
 	MOVQ wave+8(FP), BX
 	MOVQ rows+16(FP), R12
 	MOVQ frame+24(FP), R13
 	MOVQ code+0(FP), AX
+	MOVQ 0(R13), BP
+	MOVQ 8(R13), R14
 	CALL AX
+	MOVQ BP, 0(R13)
+	MOVQ R14, 8(R13)
 	VZEROUPPER
 	MOVQ AX, exit+32(FP)
 	RET

@@ -3,7 +3,7 @@ package amd64
 import (
 	"encoding/binary"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 // An opcode of a general-purpose instruction has its mandatory prefix, if any, in the third byte.
@@ -181,18 +181,23 @@ func (a *assembler) dropLowestBit(r reg) {
 	a.vex(&instruction{page: page0F38, opcode: 0xf3, vexW: true}, xmm, 1, r, r.direct(), 0)
 }
 
-func (a *assembler) branch(target ir.Label, opcode ...byte) {
+func (a *assembler) branch(target lir.Label, opcode ...byte) {
 	a.code = append(a.code, opcode...)
 	a.jumps = append(a.jumps, fixup{a.pos(), a.pos() + 4, int32(target)})
 	a.emit32(0)
 }
 
-// Jump implements [ir.Emitter].
-func (a *assembler) Jump(target ir.Label) { a.branch(target, 0xe9) }
+// Jump implements [lir.Emitter].
+func (a *assembler) Jump(target lir.Label) { a.branch(target, 0xe9) }
 
-func (a *assembler) jumpIf(c condition, target ir.Label) { a.branch(target, 0x0f, 0x80|byte(c)) }
+func (a *assembler) jumpIf(c condition, target lir.Label) { a.branch(target, 0x0f, 0x80|byte(c)) }
 
-func (a *assembler) call(target ir.Label) { a.branch(target, 0xe8) }
+// addressOf is lea, relative to the next instruction.
+func (a *assembler) addressOf(r reg, target lir.Label) {
+	a.branch(target, 0x48|byte(r>>3)<<2, byte(opLea), byte(r&7)<<3|5)
+}
+
+func (a *assembler) call(target lir.Label) { a.branch(target, 0xe8) }
 
 func (a *assembler) jumpThrough(r reg) { a.general(0xff, 4, 4, r.direct(), 0) }
 

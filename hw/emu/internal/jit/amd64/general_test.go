@@ -149,6 +149,9 @@ func TestConditionsAndJumpsDecode(t *testing.T) {
 	}
 	decodes(t, backwards(func(a *assembler) { a.Jump(0) }), x86asm.JMP, x86asm.Rel(-5))
 	decodes(t, backwards(func(a *assembler) { a.call(0) }), x86asm.CALL, x86asm.Rel(-5))
+	for r := rax; r <= r15; r++ {
+		decodes(t, backwards(func(a *assembler) { a.addressOf(r, 0) }), x86asm.LEA, sized(r, 8), x86asm.Mem{Base: x86asm.RIP, Disp: -7})
+	}
 	decodes(t, (*assembler).ret, x86asm.RET)
 }
 

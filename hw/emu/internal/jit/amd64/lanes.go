@@ -1,6 +1,9 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import (
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
+)
 
 // The general registers of a lane loop, besides its cursors.
 const (
@@ -8,7 +11,7 @@ const (
 	activeLanes = r8  // EXEC, shifted so that the current vector's bits come first
 )
 
-var maskRegs = [ir.MaxMaskStores]reg{rdx, r10, r11, r15}
+var maskRegs = [ssa.MaxBallots]reg{rdx, r10, r11, r15}
 
 // A cursor is a register that moves on with each vector.
 type cursor struct {
@@ -38,10 +41,10 @@ type pass struct {
 }
 
 // Lanes emits a version for full waves, where that would differ much from the general one.
-func (e *emitter) Lanes(l *ir.Loop) {
+func (e *emitter) Lanes(l *lir.Loop) {
 	al := &e.allocator
 	al.Plan(l)
-	if l.Uniform {
+	if l.Scope == ssa.FirstLane {
 		e.emitPass(l, pass{full: true, copies: 1, once: true})
 		return
 	}
@@ -51,7 +54,7 @@ func (e *emitter) Lanes(l *ir.Loop) {
 	}
 	copies, together := e.unrolling(l)
 	full := pass{full: true, copies: copies, once: copies == e.vectorsPerRow()}
-	if l.Everywhere {
+	if l.Scope == ssa.AllLanes {
 		e.moveImmediate(activeLanes, 1<<e.shape.Lanes-1)
 		al.Unroll(l, copies, together)
 		e.emitPass(l, full)
@@ -78,7 +81,7 @@ func (e *emitter) vectorsPerRow() int { return int(e.rowBytes()) / int(e.width()
 
 // unrolling says how many copies of a body to make, and how many of them to interleave. A core overlaps
 // short bodies by itself, but cannot look past a long chain to the next vector's.
-func (e *emitter) unrolling(l *ir.Loop) (copies, together int) {
+func (e *emitter) unrolling(l *lir.Loop) (copies, together int) {
 	const (
 		window        = 24 // steps
 		stepsPerCycle = 3
@@ -97,7 +100,7 @@ func (e *emitter) unrolling(l *ir.Loop) (copies, together int) {
 	return copies, together
 }
 
-func (e *emitter) emitPass(l *ir.Loop, p pass) {
+func (e *emitter) emitPass(l *lir.Loop, p pass) {
 	al, lanes := &e.allocator, int32(p.copies)*int32(e.width()/4)
 	p.keep = reg(e.registers())
 	if p.merging {
@@ -150,7 +153,7 @@ func (e *emitter) emitPass(l *ir.Loop, p pass) {
 	e.storeMasks(l, p)
 }
 
-func (e *emitter) storeMasks(l *ir.Loop, p pass) {
+func (e *emitter) storeMasks(l *lir.Loop, p pass) {
 	if len(l.Masks) > 0 && !p.full {
 		e.loadExec(rax) // first, for one of the masks may be EXEC itself
 	}
@@ -163,7 +166,7 @@ func (e *emitter) storeMasks(l *ir.Loop, p pass) {
 }
 
 // skipIfIdle jumps if the current vector has no active lane.
-func (e *emitter) skipIfIdle(w width, target ir.Label) {
+func (e *emitter) skipIfIdle(w width, target lir.Label) {
 	if w == zmm {
 		e.general(opTest, 2, activeLanes, activeLanes.direct(), 0)
 	} else {
@@ -173,10 +176,10 @@ func (e *emitter) skipIfIdle(w width, target ir.Label) {
 }
 
 // placeLeaves gives the values that live in memory their homes, and finds which cursors reach them.
-func (e *emitter) placeLeaves(l *ir.Loop, p pass) {
+func (e *emitter) placeLeaves(l *lir.Loop, p pass) {
 	al, w := &e.allocator, e.width()
 	e.cursors = [...]cursor{
-		rowCursor:   {reg: rsi, from: varRegs[ir.Rows], step: int32(w)},
+		rowCursor:   {reg: rsi, from: varRegs[lir.Rows], step: int32(w)},
 		frameCursor: {reg: rdi, from: frameReg, step: int32(w)},
 		bitsCursor:  {reg: r9, from: frameReg, step: int32(w / 32)},
 	}
@@ -188,21 +191,21 @@ func (e *emitter) placeLeaves(l *ir.Loop, p pass) {
 	for _, store := range l.Stores {
 		e.cursorOf(store.Row).used = true
 	}
-	for v := ir.Value(1); int(v) < len(l.Nodes); v++ {
+	for v := lir.Value(1); int(v) < len(l.Nodes); v++ {
 		n := &l.Nodes[v]
-		if n.Op > ir.LaneMask || !al.IsUsed(v) {
+		if n.Op > ssa.Spread || !al.IsUsed(v) {
 			continue
 		}
 		switch n.Op {
-		case ir.Const:
+		case ssa.Const:
 			al.SetHome(v, e.repeated(int(w), n.Imm))
-		case ir.RowValue:
+		case ssa.GetRow:
 			c := e.cursorOf(n.Row())
 			c.used = true
 			for i := range p.copies {
 				al.SetHome(l.CopyOf(v, i), c.at(n.Row().Offset, uint8(i)))
 			}
-		case ir.LaneMask:
+		case ssa.Spread:
 			e.cursors[bitsCursor].used = true
 		default:
 			al.SetHome(v, e.Slot(int(n.Imm)))
@@ -210,21 +213,21 @@ func (e *emitter) placeLeaves(l *ir.Loop, p pass) {
 	}
 }
 
-func (e *emitter) cursorOf(r ir.Row) *cursor {
-	if r.Base == ir.Frame {
+func (e *emitter) cursorOf(r lir.Row) *cursor {
+	if r.Base == lir.Frame {
 		return &e.cursors[frameCursor]
 	}
 	return &e.cursors[rowCursor]
 }
 
-func (e *emitter) step(l *ir.Loop, step *ir.Step, p pass) {
+func (e *emitter) step(l *lir.Loop, step *lir.Step, p pass) {
 	al := &e.allocator
 	switch step.Kind {
-	case ir.Compute:
+	case lir.Compute:
 		e.compute(l, step)
-	case ir.StoreRow:
+	case lir.StoreRow:
 		e.storeRow(&l.Stores[step.Index], step, p)
-	case ir.CollectMask:
+	case lir.CollectMask:
 		e.collect(al.InRegister(step.Operands[0]))
 		if step.Copy > 0 {
 			e.shift(shiftLeft, rax, step.Copy*uint8(e.width()/4))
@@ -238,7 +241,7 @@ func (e *emitter) step(l *ir.Loop, step *ir.Step, p pass) {
 	al.EndStep(step)
 }
 
-func (e *emitter) storeRow(store *ir.RowStore, step *ir.Step, p pass) {
+func (e *emitter) storeRow(store *lir.RowStore, step *lir.Step, p pass) {
 	row := e.cursorOf(store.Row).at(store.Row.Offset, step.Copy)
 	e.allocator.StoreRow(step, row, func(value reg) {
 		if store.Merge && p.merging {
@@ -250,7 +253,7 @@ func (e *emitter) storeRow(store *ir.RowStore, step *ir.Step, p pass) {
 }
 
 // anywhere gives a value without loading it.
-func (e *emitter) anywhere(v ir.Value) operand {
+func (e *emitter) anywhere(v lir.Value) operand {
 	if e.allocator.IsResident(v) {
 		return e.allocator.InRegister(v).direct()
 	}

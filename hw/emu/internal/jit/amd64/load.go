@@ -1,6 +1,6 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
 // The vector registers of a move: a slice of up to four rows, and room to transpose it.
 const (
@@ -9,11 +9,11 @@ const (
 	vMerge reg = 12
 )
 
-func rowsOf(element ir.Element) int32 { return max(int32(element.Bytes)/4, 1) }
+func rowsOf(element lir.Element) int32 { return max(int32(element.Bytes)/4, 1) }
 
 // loadStrides are those at which a load needs no address but each slice's first.
 // The commonest come first.
-func loadStrides(element ir.Element) []int32 {
+func loadStrides(element lir.Element) []int32 {
 	switch bytes := int32(element.Bytes); bytes {
 	case 1:
 		return []int32{1, 0, 4, 2, 3, -1}
@@ -27,7 +27,7 @@ func loadStrides(element ir.Element) []int32 {
 }
 
 // emitLoad leaves inactive lanes as they were, if it is merging.
-func (e *emitter) emitLoad(element ir.Element, merging bool) {
+func (e *emitter) emitLoad(element lir.Element, merging bool) {
 	if merging {
 		partial := e.NewLabel()
 		e.unlessFull(partial)
@@ -56,7 +56,7 @@ func (e *emitter) emitLoad(element ir.Element, merging bool) {
 	e.loadActiveSlices(element, scattered, false)
 }
 
-func (e *emitter) loadLine(element ir.Element, from line) {
+func (e *emitter) loadLine(element lir.Element, from line) {
 	from.each(ymm, func(at int32, memory operand) {
 		if from.stride != 0 || at == 0 {
 			e.fetch(element, memory, from.stride)
@@ -65,14 +65,14 @@ func (e *emitter) loadLine(element ir.Element, from line) {
 	})
 }
 
-func (e *emitter) loadActiveSlices(element ir.Element, scattered ir.Label, merging bool) {
+func (e *emitter) loadActiveSlices(element lir.Element, scattered lir.Label, merging bool) {
 	eachSlice := func(fetch func()) {
 		e.activeSlices(func() {
 			fetch()
 			e.deliver(element, 0, merging)
-		}, dataReg, surveyReg)
+		}, dataReg, rangeReg)
 	}
-	e.arithImmediate(aluCmp, 4, surveyReg.at(strideField), noStride)
+	e.arithImmediate(aluCmp, 4, rangeReg.at(strideField), noStride)
 	e.jumpIf(ifEqual, scattered)
 	e.byStride(loadStrides(element), func(stride int32) {
 		eachSlice(func() { e.fetch(element, e.laneAddress(0), stride) })
@@ -82,7 +82,7 @@ func (e *emitter) loadActiveSlices(element ir.Element, scattered ir.Label, mergi
 	e.ret()
 }
 
-func (e *emitter) deliver(element ir.Element, at int32, merging bool) {
+func (e *emitter) deliver(element lir.Element, at int32, merging bool) {
 	narrow := avx2{&e.assembler}
 	if merging {
 		narrow.beginMerging(activeLanes, vMerge)
@@ -97,7 +97,7 @@ func (e *emitter) deliver(element ir.Element, at int32, merging bool) {
 }
 
 // widening gives the instruction that makes lanes of eight packed elements.
-func widening(element ir.Element) *instruction {
+func widening(element lir.Element) *instruction {
 	switch {
 	case element.Bytes >= 4:
 		return &vmovdqu
@@ -114,7 +114,7 @@ func widening(element ir.Element) *instruction {
 
 // fetch loads a slice whose lanes are a stride apart. Like every move, it takes a lane's element in one host
 // instruction, so that another thread cannot tear it.
-func (e *emitter) fetch(element ir.Element, from operand, stride int32) {
+func (e *emitter) fetch(element lir.Element, from operand, stride int32) {
 	switch {
 	case stride == 0 && element.Bytes < 4:
 		e.op2([...]*instruction{1: &vpbroadcastb, 2: &vpbroadcastw}[element.Bytes], xmm, vData, from)
@@ -145,7 +145,7 @@ func (e *emitter) fetch(element ir.Element, from operand, stride int32) {
 }
 
 // broadcast gives every lane the same element of whole dwords.
-func (e *emitter) broadcast(element ir.Element, w width, dst reg, from operand) {
+func (e *emitter) broadcast(element lir.Element, w width, dst reg, from operand) {
 	if element.Bytes == 4 {
 		e.op2(&vpbroadcastd, w, dst, from)
 		return
@@ -170,7 +170,7 @@ func (e *emitter) fetchOverlapping(dst reg, from operand) {
 }
 
 // fetchNear shuffles each half of a slice out of 8 or 16 bytes, which lie between the slice's first byte and its last.
-func (e *emitter) fetchNear(element ir.Element, from operand, stride int32) {
+func (e *emitter) fetchNear(element lir.Element, from operand, stride int32) {
 	bytes := int32(element.Bytes)
 	first, end := min(7*stride, 0), max(7*stride, 0)+bytes
 	window, load := int32(16), &vmovdqu
@@ -187,7 +187,7 @@ func (e *emitter) fetchNear(element ir.Element, from operand, stride int32) {
 }
 
 // extract gives each lane the element that starts at a place in the 16 bytes around it.
-func (e *emitter) extract(element ir.Element, w width, v reg, start func(lane int32) int32) {
+func (e *emitter) extract(element lir.Element, w width, v reg, start func(lane int32) int32) {
 	// The element goes to the top of its lane, from where a shift extends it.
 	unused := 32 - 8*element.Bytes
 	e.op3(&vpshufb, w, v, v, e.constant(int(w), func(lane int) uint32 {
@@ -202,7 +202,7 @@ func (e *emitter) extract(element ir.Element, w width, v reg, start func(lane in
 }
 
 // gather avoids vpgatherdd, which is no faster on AMD's cores and far slower on some of Intel's.
-func (e *emitter) gather(element ir.Element, lane func(int32) operand) {
+func (e *emitter) gather(element lir.Element, lane func(int32) operand) {
 	switch element.Bytes {
 	case 1, 2:
 		e.zero(vData)

@@ -1,8 +1,8 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
-func (m mover512) emitLoad(element ir.Element, merging bool) {
+func (m mover512) emitLoad(element lir.Element, merging bool) {
 	partial, listed, someListed, scattered := m.NewLabel(), m.NewLabel(), m.NewLabel(), m.NewLabel()
 	strides := loadStrides(element)
 	bySlice := func(at, stride int32) {
@@ -40,7 +40,7 @@ func (m mover512) emitLoad(element ir.Element, merging bool) {
 	m.Jump(scattered)
 
 	m.Bind(someListed)
-	m.arithImmediate(aluCmp, 4, surveyReg.at(strideField), noStride)
+	m.arithImmediate(aluCmp, 4, rangeReg.at(strideField), noStride)
 	m.jumpIf(ifEqual, scattered)
 	m.byStride(strides, func(stride int32) { eachVector(func() { bySlice(0, stride) }) })
 	m.Bind(scattered)
@@ -52,14 +52,14 @@ func (m mover512) emitLoad(element ir.Element, merging bool) {
 	m.ret()
 }
 
-// activeVectors loops over the vectors that have an active lane, moving dataReg and surveyReg along.
+// activeVectors loops over the vectors that have an active lane, moving dataReg and rangeReg along.
 func (m mover512) activeVectors(body func()) {
 	top, next := m.here(), m.NewLabel()
 	m.skipIfIdle(zmm, next)
 	body()
 	m.Bind(next)
 	m.add(dataReg, int32(zmm))
-	m.add(surveyReg, int32(zmm))
+	m.add(rangeReg, int32(zmm))
 	m.shift(shiftRight, activeLanes, vectorLanes)
 	m.jumpIf(ifNotEqual, top)
 }
@@ -68,7 +68,7 @@ func (m mover512) activeVectors(body func()) {
 func (m mover512) laneZero() operand { return m.laneAddress(originField) }
 
 // loadPartialLinear ends the routine for the strides at which a masked load reaches only the active lanes' memory.
-func (m mover512) loadPartialLinear(element ir.Element, merging bool) {
+func (m mover512) loadPartialLinear(element lir.Element, merging bool) {
 	bytes := int32(element.Bytes)
 	strides := []int32{bytes, 0}
 	if bytes > 8 {
@@ -94,7 +94,7 @@ func (m mover512) loadPartialLinear(element ir.Element, merging bool) {
 	})
 }
 
-func (m mover512) loadLine(element ir.Element, from line) {
+func (m mover512) loadLine(element lir.Element, from line) {
 	from.each(zmm, func(at int32, memory operand) {
 		if from.stride != 0 || at == 0 {
 			m.fetch(element, memory, from.stride)
@@ -104,7 +104,7 @@ func (m mover512) loadLine(element ir.Element, from line) {
 }
 
 // deliver stores a vector of each row from vKept.
-func (m mover512) deliver(element ir.Element, at int32, active reg, merging bool) {
+func (m mover512) deliver(element lir.Element, at int32, active reg, merging bool) {
 	for row := range rowsOf(element) {
 		if dst := dataReg.at(at + row*m.rowBytes()); merging {
 			avx512{&m.assembler}.mergeUnder(active, dst, vKept+reg(row))
@@ -115,7 +115,7 @@ func (m mover512) deliver(element ir.Element, at int32, active reg, merging bool
 }
 
 // joinSlices makes a vector of two slices, each of which fetch leaves in vData.
-func (m mover512) joinSlices(element ir.Element, fetch func(firstLane int32)) {
+func (m mover512) joinSlices(element lir.Element, fetch func(firstLane int32)) {
 	fetch(0)
 	for row := range reg(rowsOf(element)) {
 		m.op2(&vmovdqu, zmm, vKept+row, (vData + row).direct())
@@ -127,7 +127,7 @@ func (m mover512) joinSlices(element ir.Element, fetch func(firstLane int32)) {
 }
 
 // fetch loads a vector whose lanes are a stride apart.
-func (m mover512) fetch(element ir.Element, from operand, stride int32) {
+func (m mover512) fetch(element lir.Element, from operand, stride int32) {
 	bytes := int32(element.Bytes)
 	inDwords := bytes >= 4 && stride%4 == 0
 	fits := func(lanes int32) bool { return coverOf(element, stride, lanes).isWhole(lanes) }
@@ -151,12 +151,12 @@ func (m mover512) fetch(element ir.Element, from operand, stride int32) {
 }
 
 // fetchDwords picks lanes out of the first and the last 64 bytes that they cover, which must be all.
-func (m mover512) fetchDwords(element ir.Element, dst reg, from operand, stride, lanes int32) {
+func (m mover512) fetchDwords(element lir.Element, dst reg, from operand, stride, lanes int32) {
 	c := coverOf(element, stride, lanes)
 	m.op2(&vmovdqu, zmm, vWork, from.plus(c.first))
 	m.op2(&vmovdqu, zmm, vWork+1, from.plus(c.last))
 	for row := range rowsOf(element) {
-		m.pick(ir.Element{Bytes: 4}, dst+reg(row), func(lane int32) int32 { return c.dword(lane%lanes, row) })
+		m.pick(lir.Element{Bytes: 4}, dst+reg(row), func(lane int32) int32 { return c.dword(lane%lanes, row) })
 	}
 }
 
@@ -166,7 +166,7 @@ type cover struct {
 	stride, bytes int32
 }
 
-func coverOf(element ir.Element, stride, lanes int32) cover {
+func coverOf(element lir.Element, stride, lanes int32) cover {
 	bytes, farthest := int32(element.Bytes), (lanes-1)*stride
 	return cover{first: min(farthest, 0), last: max(farthest, 0) + bytes - int32(zmm), stride: stride, bytes: bytes}
 }
@@ -191,7 +191,7 @@ func (c cover) isWhole(lanes int32) bool {
 }
 
 // pick makes rows of the dwords in the first two work registers. Each lane's element starts at the one given.
-func (m mover512) pick(element ir.Element, dst reg, dword func(lane int32) int32) {
+func (m mover512) pick(element lir.Element, dst reg, dword func(lane int32) int32) {
 	for row := range rowsOf(element) {
 		m.op2(&vmovdqu, zmm, dst+reg(row), m.lanes(func(lane int32) int32 { return dword(lane) + row }))
 		m.op3(&vpermi2d, zmm, dst+reg(row), vWork, (vWork + 1).direct())
@@ -199,7 +199,7 @@ func (m mover512) pick(element ir.Element, dst reg, dword func(lane int32) int32
 }
 
 // fetchNear gives every four lanes the dwords that hold their elements, and then shuffles the bytes of those.
-func (m mover512) fetchNear(element ir.Element, from operand, stride int32) {
+func (m mover512) fetchNear(element lir.Element, from operand, stride int32) {
 	m.setMask(1<<(15*stride+int32(element.Bytes)) - 1)
 	m.masked(&vmovdqu8, kSpare|zeroing, vKept, 0, from)
 	if stride < 4 {

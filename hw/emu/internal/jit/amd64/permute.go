@@ -1,11 +1,11 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
-// Permute implements [ir.Emitter]. dst and src must differ.
-func (e *emitter) Permute(dst, src ir.Row, from []uint8) { e.mover.permute(dst, src, from) }
+// Permute implements [lir.Emitter]. dst and src must differ.
+func (e *emitter) Permute(dst, src lir.Row, from []uint8) { e.mover.permute(dst, src, from) }
 
-func (e *emitter) permute(dst, src ir.Row, from []uint8) {
+func (e *emitter) permute(dst, src lir.Row, from []uint8) {
 	const result, part, order reg = 0, 1, 2
 	for first := 0; first < len(from); first += sliceLanes {
 		sources, into := from[first:][:sliceLanes], result
@@ -31,7 +31,7 @@ func (e *emitter) permute(dst, src ir.Row, from []uint8) {
 }
 
 // permute picks from 32 lanes at a time.
-func (m mover512) permute(dst, src ir.Row, from []uint8) {
+func (m mover512) permute(dst, src lir.Row, from []uint8) {
 	const result, part, table reg = 0, 1, 2
 	m.everyVector(func(_ reg, at int32) {
 		sources, into := from[at/4:][:vectorLanes], result

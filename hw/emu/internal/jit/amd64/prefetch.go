@@ -3,7 +3,7 @@ package amd64
 import (
 	"unsafe"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 const (
@@ -14,20 +14,20 @@ const (
 	maxDenseSpan = 1024
 )
 
-// Prefetch implements [ir.Emitter].
-func (e *emitter) Prefetch(place *ir.Expr) { e.prefetch(e.address(place, temporaries[:])) }
+// Prefetch implements [lir.Emitter].
+func (e *emitter) Prefetch(place *lir.Expr) { e.prefetch(e.address(place, temporaries[:])) }
 
-// Follow implements [ir.Emitter].
-func (e *emitter) Follow(survey int, trail *ir.Expr) {
+// Follow implements [lir.Emitter].
+func (e *emitter) Follow(slot int, trail *lir.Expr) {
 	e.lea(dataReg, e.address(trail, temporaries[:]))
-	e.callRoutine(routineKey{kind: followRoutine}, survey)
+	e.callRoutine(routineKey{kind: followRoutine}, slot)
 }
 
 func (e *emitter) emitFollow() {
 	const step, ahead = rax, baseReg
-	last, lastStep := dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Last))), dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Step)))
+	last, lastStep := dataReg.at(int32(unsafe.Offsetof(lir.Trail{}.Last))), dataReg.at(int32(unsafe.Offsetof(lir.Trail{}.Step)))
 	done, erratic, sparse, scattered := e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel()
-	e.arithImmediate(aluCmp, 4, surveyReg.at(strideField), noStride)
+	e.arithImmediate(aluCmp, 4, rangeReg.at(strideField), noStride)
 	e.jumpIf(ifEqual, scattered)
 	e.move(step, hostReg)
 	e.arith(aluSub, step, last)
@@ -39,7 +39,7 @@ func (e *emitter) emitFollow() {
 	e.jumpIf(ifBelow, done)
 
 	e.lea(ahead, hostReg.indexed(step, lookAhead, 0))
-	e.load(rcx, surveyReg.at(ir.SpanField), 8, false)
+	e.load(rcx, rangeReg.at(lir.SpanField), 8, false)
 	e.arithImmediate(aluCmp, 8, rcx.direct(), maxDenseSpan)
 	e.jumpIf(ifNotBelow, sparse)
 	line := e.here()
@@ -51,7 +51,7 @@ func (e *emitter) emitFollow() {
 
 	// Each slice of a tile lies in a line or two.
 	e.Bind(sparse)
-	e.arithImmediate(aluCmp, 4, surveyReg.at(strideField), 16+1)
+	e.arithImmediate(aluCmp, 4, rangeReg.at(strideField), 16+1)
 	e.jumpIf(ifNotBelow, done)
 	e.everySlice(func(at int32) { e.prefetch(e.laneAddress(at)) })
 	e.ret()
@@ -66,13 +66,13 @@ func (e *emitter) emitFollow() {
 
 // followCrowd fetches a little more of what lies past scattered lanes, if they are close together. Such lanes are
 // walking through ragged rows, and the next wave has the rows that follow.
-func (e *emitter) followCrowd(done ir.Label) {
+func (e *emitter) followCrowd(done lir.Label) {
 	const (
 		maxSpan, lead, lines = 16 << 10, 8 << 10, 4
 		past, gap            = rax, rcx
 	)
-	fetched := dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Fetched)))
-	e.load(past, surveyReg.at(ir.SpanField), 8, false)
+	fetched := dataReg.at(int32(unsafe.Offsetof(lir.Trail{}.Fetched)))
+	e.load(past, rangeReg.at(lir.SpanField), 8, false)
 	e.arithImmediate(aluCmp, 8, past.direct(), maxSpan)
 	e.jumpIf(ifNotBelow, done)
 	e.arith(aluAdd, past, hostReg.direct())

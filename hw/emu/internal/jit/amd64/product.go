@@ -1,16 +1,16 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
 const tileVectors = 8
 
-// Multiply implements [ir.Emitter].
-func (e *emitter) Multiply(key string, describe func() *ir.Product) {
+// Multiply implements [lir.Emitter].
+func (e *emitter) Multiply(key string, describe func() *lir.Product) {
 	e.call(e.entryOf(routineKey{product: key}, func(e *emitter) { e.emitProduct(describe()) }))
 }
 
 // emitProduct works on tiles of eight vectors of sums, which keeps two multiply-add units busy.
-func (e *emitter) emitProduct(p *ir.Product) {
+func (e *emitter) emitProduct(p *lir.Product) {
 	const vSums, vB, vA reg = 0, 8, 10
 	w := e.width()
 	lanes := int(w / 4)
@@ -19,7 +19,7 @@ func (e *emitter) emitProduct(p *ir.Product) {
 		broadcast, multiplyAdd, vectors, columns = &vpbroadcastq, &vfmadd231pd, 2, lanes
 	}
 	tileRows := tileVectors / vectors
-	vector := func(c ir.Cell, i int) operand { return frameReg.at(p.VectorOffset(c, i, int32(w), e.rowBytes())) }
+	vector := func(c lir.Cell, i int) operand { return frameReg.at(p.VectorOffset(c, i, int32(w), e.rowBytes())) }
 	for row := 0; row < p.Rows; row += tileRows {
 		for column := 0; column < p.Columns; column += columns {
 			moveSums := func(in *instruction) {

@@ -3,18 +3,18 @@ package amd64
 import (
 	"math"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 // A mover emits the routines that a unit's memory instructions share, which keeps code small, and the moves that
 // need none. The emitter's own work on 256 bits.
 type mover interface {
-	emitSurvey(of ir.Addresses)
-	emitLoad(element ir.Element, merging bool)
-	emitStore(element ir.Element)
-	loadLine(element ir.Element, from line)
-	storeLine(element ir.Element, to line)
-	permute(dst, src ir.Row, from []uint8)
+	emitRange(of lir.Addresses)
+	emitLoad(element lir.Element, merging bool)
+	emitStore(element lir.Element)
+	loadLine(element lir.Element, from line)
+	storeLine(element lir.Element, to line)
+	permute(dst, src lir.Row, from []uint8)
 }
 
 // A line is memory whose lanes are a stride apart. It goes with the first lanes of the rows at dataReg.
@@ -43,26 +43,26 @@ const (
 
 // The arguments of a routine, besides hostReg, which it preserves.
 const (
-	dataReg   = rdi // the first row
-	surveyReg = rdx
-	baseReg   = r9 // hostReg plus the displacement
+	dataReg  = rdi // the first row
+	rangeReg = rdx
+	baseReg  = r9 // hostReg plus the displacement
 )
 
-// The parts of a survey's pattern.
+// The parts of a range's pattern.
 const (
-	strideField = ir.PatternField
+	strideField = lir.PatternField
 	listedField = strideField + 4
 	originField = strideField + 8 // the offset that lane 0 of a partial linear wave would have
 )
 
-// A survey's stride is the distance between lanes, within every slice that has an active one. Unless the offsets
+// A range's stride is the distance between lanes, within every slice that has an active one. Unless the offsets
 // are listed, it holds across the wave, which only a [mover512] allows to be partial.
 const noStride = math.MinInt32
 
 type routineKind uint8
 
 const (
-	surveyRoutine routineKind = iota
+	rangeRoutine routineKind = iota
 	loadRoutine
 	mergingLoadRoutine
 	storeRoutine
@@ -71,30 +71,30 @@ const (
 
 type routineKey struct {
 	kind    routineKind
-	of      ir.Addresses // without its row
-	element ir.Element
+	of      lir.Addresses // without its row
+	element lir.Element
 	product string // in place of the rest
-	shape   ir.WaveShape
+	shape   lir.WaveShape
 }
 
 // A routine is encoded once, with its own constants, and copied into each unit that calls it.
 type routine struct {
 	code  []byte
-	entry ir.Label
+	entry lir.Label
 	used  bool // by the present unit
 }
 
-func (e *emitter) Survey(survey int, of ir.Addresses) {
+func (e *emitter) FindRange(slot int, of lir.Addresses) {
 	e.lea(dataReg, rowAt(of.Low))
-	of.Low = ir.Row{}
-	e.callRoutine(routineKey{kind: surveyRoutine, of: of}, survey)
+	of.Low = lir.Row{}
+	e.callRoutine(routineKey{kind: rangeRoutine, of: of}, slot)
 }
 
-func surveyAt(survey int) operand {
-	return frameReg.at(ir.SurveyOffset(survey))
+func rangeAt(slot int) operand {
+	return frameReg.at(lir.RangeOffset(slot))
 }
 
-func (e *emitter) Load(m ir.Move) {
+func (e *emitter) Load(m lir.Move) {
 	if m.Element.Bytes == 12 {
 		m.Element.Bytes = 8
 		e.Load(m)
@@ -110,7 +110,7 @@ func (e *emitter) Load(m ir.Move) {
 	}
 }
 
-func (e *emitter) Store(m ir.Move) {
+func (e *emitter) Store(m lir.Move) {
 	if m.Lines.Width > 0 {
 		e.moveLines(m, mover.storeLine)
 		return
@@ -119,14 +119,14 @@ func (e *emitter) Store(m ir.Move) {
 	e.callMove(storeRoutine, m)
 }
 
-func (e *emitter) moveLines(m ir.Move, move func(mover, ir.Element, line)) {
-	pitch := varRegs[ir.TempB]
+func (e *emitter) moveLines(m lir.Move, move func(mover, lir.Element, line)) {
+	pitch := varRegs[lir.TempB]
 	by, start, lanes := e.mover, hostReg, int32(m.Lines.Width)
 	if 4*lanes < int32(e.width()) {
 		by = e
 	}
 	if m.Lines.Width < e.shape.Lanes {
-		e.Assign(ir.TempB.Expr().Set(m.Lines.Pitch))
+		e.Assign(lir.TempB.Expr().Set(m.Lines.Pitch))
 	}
 	for at := int32(0); at < e.rowBytes(); at += 4 * lanes {
 		if at > 0 {
@@ -138,18 +138,18 @@ func (e *emitter) moveLines(m ir.Move, move func(mover, ir.Element, line)) {
 	}
 }
 
-func (e *emitter) callMove(kind routineKind, m ir.Move) {
+func (e *emitter) callMove(kind routineKind, m lir.Move) {
 	e.lea(baseReg, hostReg.at(m.Displacement))
 	e.lea(dataReg, rowAt(m.Data))
-	e.callRoutine(routineKey{kind: kind, element: m.Element}, m.Survey)
+	e.callRoutine(routineKey{kind: kind, element: m.Element}, m.Range)
 }
 
-func (e *emitter) callRoutine(key routineKey, survey int) {
-	e.lea(surveyReg, surveyAt(survey))
+func (e *emitter) callRoutine(key routineKey, slot int) {
+	e.lea(rangeReg, rangeAt(slot))
 	e.call(e.entryOf(key, func(e *emitter) { e.emitRoutine(key) }))
 }
 
-func (e *emitter) entryOf(key routineKey, emit func(*emitter)) ir.Label {
+func (e *emitter) entryOf(key routineKey, emit func(*emitter)) lir.Label {
 	key.shape = e.shape
 	r := e.library[key]
 	if r == nil {
@@ -169,8 +169,8 @@ func (e *emitter) entryOf(key routineKey, emit func(*emitter)) ir.Label {
 
 func (e *emitter) emitRoutine(r routineKey) {
 	switch r.kind {
-	case surveyRoutine:
-		e.mover.emitSurvey(r.of)
+	case rangeRoutine:
+		e.mover.emitRange(r.of)
 	case loadRoutine, mergingLoadRoutine:
 		e.mover.emitLoad(r.element, r.kind == mergingLoadRoutine)
 	case storeRoutine:
@@ -181,22 +181,22 @@ func (e *emitter) emitRoutine(r routineKey) {
 }
 
 // unlessFull loads activeLanes, and jumps if some lane is off.
-func (e *emitter) unlessFull(target ir.Label) {
+func (e *emitter) unlessFull(target lir.Label) {
 	e.loadExec(activeLanes)
 	e.arithImmediate(aluCmp, e.maskBytes(), activeLanes.direct(), -1)
 	e.jumpIf(ifNotEqual, target)
 }
 
-func (e *emitter) ifListed(target ir.Label) {
-	e.arithImmediate(aluCmp, 4, surveyReg.at(listedField), 0)
+func (e *emitter) ifListed(target lir.Label) {
+	e.arithImmediate(aluCmp, 4, rangeReg.at(listedField), 0)
 	e.jumpIf(ifNotEqual, target)
 }
 
-// byStride ends the routine with the body for the survey's stride, if that is one of those given.
+// byStride ends the routine with the body for the range's stride, if that is one of those given.
 func (e *emitter) byStride(strides []int32, body func(stride int32)) {
 	for _, stride := range strides {
 		next := e.NewLabel()
-		e.arithImmediate(aluCmp, 4, surveyReg.at(strideField), stride)
+		e.arithImmediate(aluCmp, 4, rangeReg.at(strideField), stride)
 		e.jumpIf(ifNotEqual, next)
 		body(stride)
 		e.ret()
@@ -233,8 +233,8 @@ func (e *emitter) activeLaneLoop(body func()) {
 	e.jumpIf(ifNotEqual, top)
 }
 
-// laneAddress loads the offset at the given place in the survey, and returns the memory that it leads to.
+// laneAddress loads the offset at the given place in the range, and returns the memory that it leads to.
 func (e *emitter) laneAddress(at int32) operand {
-	e.load(rax, surveyReg.at(at), 4, true)
+	e.load(rax, rangeReg.at(at), 4, true)
 	return baseReg.indexed(rax, 1, 0)
 }

@@ -3,37 +3,37 @@ package amd64
 import (
 	"slices"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 // An expression is evaluated on this stack of registers.
 var temporaries = [...]reg{rax, rcx, r9, r10, r11, r15}
 
 var (
-	aluOf       = [...]alu{ir.Plus: aluAdd, ir.Minus: aluSub, ir.BitAnd: aluAnd, ir.BitOr: aluOr, ir.BitXor: aluXor}
-	shiftOf     = [...]shift{ir.ShiftLeft: shiftLeft, ir.ShiftRight: shiftRight, ir.ShiftRightSigned: shiftRightSigned}
-	countOf     = [...]opcode{ir.OnesCount: opPopcnt, ir.LeadingZeros: opLzcnt, ir.TrailingZeros: opTzcnt}
+	aluOf       = [...]alu{lir.Plus: aluAdd, lir.Minus: aluSub, lir.BitAnd: aluAnd, lir.BitOr: aluOr, lir.BitXor: aluXor}
+	shiftOf     = [...]shift{lir.ShiftLeft: shiftLeft, lir.ShiftRight: shiftRight, lir.ShiftRightSigned: shiftRightSigned}
+	countOf     = [...]opcode{lir.OnesCount: opPopcnt, lir.LeadingZeros: opLzcnt, lir.TrailingZeros: opTzcnt}
 	conditionOf = [...]condition{
-		ir.Equal: ifEqual, ir.NotEqual: ifNotEqual, ir.Below: ifBelow, ir.NotBelow: ifNotBelow, ir.Less: ifLess, ir.NotLess: ifNotLess,
+		lir.Equal: ifEqual, lir.NotEqual: ifNotEqual, lir.Below: ifBelow, lir.NotBelow: ifNotBelow, lir.Less: ifLess, lir.NotLess: ifNotLess,
 	}
 )
 
-func (e *emitter) Assign(assignments ...ir.Assignment) {
+func (e *emitter) Assign(assignments ...lir.Assignment) {
 	if len(assignments) == 1 && e.assignInPlace(assignments[0]) {
 		return
 	}
 	free, values := temporaries[:], [len(temporaries)]reg{}
-	changesVariable := slices.ContainsFunc(assignments, func(a ir.Assignment) bool { return a.Place.Op == ir.Variable })
+	changesVariable := slices.ContainsFunc(assignments, func(a lir.Assignment) bool { return a.Place.Op == lir.Variable })
 	for i, a := range assignments {
 		values[i] = free[i]
-		if a.Value.Op == ir.Variable && !changesVariable {
+		if a.Value.Op == lir.Variable && !changesVariable {
 			values[i] = varRegs[a.Value.Var]
 		} else {
 			e.evaluate(a.Value, free[i:])
 		}
 	}
 	for i, a := range assignments {
-		if a.Place.Op == ir.Variable {
+		if a.Place.Op == lir.Variable {
 			e.move(varRegs[a.Place.Var], values[i])
 		} else {
 			e.store(e.address(a.Place, free[len(assignments):]), values[i], a.Place.Bytes)
@@ -42,22 +42,22 @@ func (e *emitter) Assign(assignments ...ir.Assignment) {
 }
 
 // assignInPlace handles the assignments that need no temporary.
-func (e *emitter) assignInPlace(a ir.Assignment) bool {
+func (e *emitter) assignInPlace(a lir.Assignment) bool {
 	place, value := a.Place, a.Value
-	if place.Op == ir.Variable && !value.Mentions(place.Var) {
+	if place.Op == lir.Variable && !value.Mentions(place.Var) {
 		var free [1 + len(temporaries)]reg
 		free[0] = varRegs[place.Var]
 		copy(free[1:], temporaries[:])
 		e.evaluate(value, free[:])
 		return true
 	}
-	if place.Op != ir.Read || place.Bytes < 4 {
+	if place.Op != lir.Read || place.Bytes < 4 {
 		return false
 	}
 	switch {
-	case value.Op == ir.Literal && (place.Bytes == 4 || fitsImmediate(value.Value)):
+	case value.Op == lir.Literal && (place.Bytes == 4 || fitsImmediate(value.Value)):
 		e.storeImmediate(e.address(place, temporaries[:]), int32(value.Value), place.Bytes)
-	case (value.Op == ir.Plus || value.Op == ir.Minus) && value.A == place && isImmediate(value.B):
+	case (value.Op == lir.Plus || value.Op == lir.Minus) && value.A == place && isImmediate(value.B):
 		e.arithImmediate(aluOf[value.Op], place.Bytes, e.address(place, temporaries[:]), int32(value.B.Value))
 	default:
 		return false
@@ -65,13 +65,13 @@ func (e *emitter) assignInPlace(a ir.Assignment) bool {
 	return true
 }
 
-func (e *emitter) JumpIf(nonZero *ir.Expr, target ir.Label) {
+func (e *emitter) JumpIf(nonZero *lir.Expr, target lir.Label) {
 	e.jumpIf(e.test(nonZero, temporaries[:]), target)
 }
 
 const lock = 0xf0
 
-func (e *emitter) FetchAdd(place, value, old *ir.Expr) {
+func (e *emitter) FetchAdd(place, value, old *lir.Expr) {
 	e.evaluate(value, temporaries[:])
 	at := e.address(place, temporaries[1:])
 	e.code = append(e.code, lock)
@@ -81,7 +81,7 @@ func (e *emitter) FetchAdd(place, value, old *ir.Expr) {
 	}
 }
 
-func (e *emitter) CompareSwap(place, old, value *ir.Expr, changed ir.Label) {
+func (e *emitter) CompareSwap(place, old, value *lir.Expr, changed lir.Label) {
 	e.evaluate(old, temporaries[:]) // into rax, where the instruction wants it
 	e.evaluate(value, temporaries[1:])
 	at := e.address(place, temporaries[2:])
@@ -90,18 +90,22 @@ func (e *emitter) CompareSwap(place, old, value *ir.Expr, changed ir.Label) {
 	e.jumpIf(ifNotEqual, changed)
 }
 
-func (e *emitter) JumpTo(hostAddress *ir.Expr) {
+func (e *emitter) JumpTo(hostAddress *lir.Expr) {
 	e.jumpThrough(e.inRegister(hostAddress, temporaries[:]))
 }
 
-func (e *emitter) StoreLabel(place *ir.Expr, label ir.Label) {
-	e.branch(label, 0x48, byte(opLea), 0x05) // into rax, relative to the next instruction
+func (e *emitter) StoreLabel(place *lir.Expr, label lir.Label) {
+	if place.Op == lir.Variable {
+		e.addressOf(varRegs[place.Var], label)
+		return
+	}
+	e.addressOf(rax, label)
 	e.store(e.address(place, temporaries[1:]), rax, 8)
 }
 
-func (e *emitter) Broadcast(slot int, value *ir.Expr) {
+func (e *emitter) Broadcast(slot int, value *lir.Expr) {
 	w := e.width()
-	if value.Op == ir.Read && value.Bytes >= 4 {
+	if value.Op == lir.Read && value.Bytes >= 4 {
 		e.op2(&vpbroadcastd, w, spare0, e.address(value, temporaries[:]))
 	} else {
 		e.op2(&vmovd, xmm, spare0, e.inRegister(value, temporaries[:]).direct())
@@ -110,15 +114,15 @@ func (e *emitter) Broadcast(slot int, value *ir.Expr) {
 	e.StoreVector(e.Slot(slot), spare0)
 }
 
-func isImmediate(x *ir.Expr) bool { return x.Op == ir.Literal && fitsImmediate(x.Value) }
+func isImmediate(x *lir.Expr) bool { return x.Op == lir.Literal && fitsImmediate(x.Value) }
 
 // address gives the operand of a Read, which may use free[0].
-func (e *emitter) address(x *ir.Expr, free []reg) operand {
+func (e *emitter) address(x *lir.Expr, free []reg) operand {
 	base, disp := varRegs[x.Var], int32(x.Value)
 	switch {
 	case x.A == nil:
 		return base.at(disp)
-	case x.A.Op == ir.Literal:
+	case x.A.Op == lir.Literal:
 		return base.at(disp + int32(x.A.Value*x.B.Value))
 	default:
 		return base.indexed(e.inRegister(x.A, free), uint8(x.B.Value), disp)
@@ -126,8 +130,8 @@ func (e *emitter) address(x *ir.Expr, free []reg) operand {
 }
 
 // inRegister gives a register that holds x, and must not be changed.
-func (e *emitter) inRegister(x *ir.Expr, free []reg) reg {
-	if x.Op == ir.Variable {
+func (e *emitter) inRegister(x *lir.Expr, free []reg) reg {
+	if x.Op == lir.Variable {
 		return varRegs[x.Var]
 	}
 	e.evaluate(x, free)
@@ -135,47 +139,47 @@ func (e *emitter) inRegister(x *ir.Expr, free []reg) reg {
 }
 
 // source gives a 64-bit operand that holds x.
-func (e *emitter) source(x *ir.Expr, free []reg) operand {
-	if x.Op == ir.Read && x.Bytes == 8 {
+func (e *emitter) source(x *lir.Expr, free []reg) operand {
+	if x.Op == lir.Read && x.Bytes == 8 {
 		return e.address(x, free)
 	}
 	return e.inRegister(x, free).direct()
 }
 
 // evaluate leaves x in free[0].
-func (e *emitter) evaluate(x *ir.Expr, free []reg) {
+func (e *emitter) evaluate(x *lir.Expr, free []reg) {
 	dst, rest := free[0], free[1:]
 	switch x.Op {
-	case ir.Literal:
+	case lir.Literal:
 		e.moveImmediate(dst, x.Value)
-	case ir.Variable:
+	case lir.Variable:
 		e.move(dst, varRegs[x.Var])
-	case ir.Read:
+	case lir.Read:
 		e.load(dst, e.address(x, free), x.Bytes, x.Signed)
-	case ir.AddressOf:
+	case lir.AddressOf:
 		e.lea(dst, e.address(x.A, free))
-	case ir.Extend:
+	case lir.Extend:
 		e.load(dst, e.inRegister(x.A, free).direct(), x.Bytes, x.Signed)
-	case ir.Plus, ir.Minus, ir.BitAnd, ir.BitOr, ir.BitXor:
-		if x.Op == ir.Plus && x.A.Op == ir.Variable && isImmediate(x.B) {
+	case lir.Plus, lir.Minus, lir.BitAnd, lir.BitOr, lir.BitXor:
+		if x.Op == lir.Plus && x.A.Op == lir.Variable && isImmediate(x.B) {
 			e.lea(dst, varRegs[x.A.Var].at(int32(x.B.Value)))
 			return
 		}
 		e.evaluate(x.A, free)
 		e.combine(aluOf[x.Op], dst, x.B, rest)
-	case ir.Times:
+	case lir.Times:
 		e.evaluate(x.A, free)
 		e.general(opImul, 8, dst, e.source(x.B, rest), 0)
-	case ir.ShiftLeft, ir.ShiftRight, ir.ShiftRightSigned:
+	case lir.ShiftLeft, lir.ShiftRight, lir.ShiftRightSigned:
 		e.evaluate(x.A, free)
-		if x.B.Op == ir.Literal {
+		if x.B.Op == lir.Literal {
 			e.shift(shiftOf[x.Op], dst, uint8(x.B.Value%64))
 		} else {
 			e.shiftBy(shiftOf[x.Op], dst, e.inRegister(x.B, rest))
 		}
-	case ir.OnesCount, ir.LeadingZeros, ir.TrailingZeros:
+	case lir.OnesCount, lir.LeadingZeros, lir.TrailingZeros:
 		e.general(countOf[x.Op], 8, dst, e.source(x.A, free), 0)
-	case ir.FloatPlus:
+	case lir.FloatPlus:
 		e.evaluate(x.A, free)
 		in, add, out := &vmovd, &vaddps, &vmovdStore
 		if x.Bytes == 8 {
@@ -185,7 +189,7 @@ func (e *emitter) evaluate(x *ir.Expr, free []reg) {
 		e.op2(in, xmm, spare0, dst.direct())
 		e.op3(add, xmm, spare0, spare0, spare1.direct())
 		e.op2(out, xmm, spare0, dst.direct())
-	case ir.Choose:
+	case lir.Choose:
 		e.evaluate(x.C, free)
 		yes := e.source(x.B, rest)
 		e.general(opCmov+opcode(e.test(x.A, rest[1:])), 8, dst, yes, 0)
@@ -195,7 +199,7 @@ func (e *emitter) evaluate(x *ir.Expr, free []reg) {
 	}
 }
 
-func (e *emitter) combine(op alu, r reg, x *ir.Expr, free []reg) {
+func (e *emitter) combine(op alu, r reg, x *lir.Expr, free []reg) {
 	if isImmediate(x) {
 		e.arithImmediate(op, 8, r.direct(), int32(x.Value))
 	} else {
@@ -204,15 +208,15 @@ func (e *emitter) combine(op alu, r reg, x *ir.Expr, free []reg) {
 }
 
 // test sets the flags, and returns the condition that holds if x is not zero.
-func (e *emitter) test(x *ir.Expr, free []reg) condition {
+func (e *emitter) test(x *lir.Expr, free []reg) condition {
 	if !x.Op.IsComparison() {
 		x = x.NonZero()
 	}
-	narrow := x.A.Bytes == 4 && !x.A.Signed && x.Op < ir.Less && x.B.Op == ir.Literal && x.B.Value>>32 == 0
+	narrow := x.A.Bytes == 4 && !x.A.Signed && x.Op < lir.Less && x.B.Op == lir.Literal && x.B.Value>>32 == 0
 	switch {
-	case x.A.Op == ir.Read && (narrow || x.A.Bytes == 8 && isImmediate(x.B)):
+	case x.A.Op == lir.Read && (narrow || x.A.Bytes == 8 && isImmediate(x.B)):
 		e.arithImmediate(aluCmp, x.A.Bytes, e.address(x.A, free), int32(x.B.Value))
-	case x.A.Op == ir.Extend && narrow:
+	case x.A.Op == lir.Extend && narrow:
 		e.arithImmediate(aluCmp, 4, e.inRegister(x.A.A, free).direct(), int32(x.B.Value))
 	default:
 		e.combine(aluCmp, e.inRegister(x.A, free), x.B, free[1:])

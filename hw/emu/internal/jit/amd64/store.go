@@ -1,8 +1,8 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
-func (e *emitter) emitStore(element ir.Element) {
+func (e *emitter) emitStore(element lir.Element) {
 	listed, scattered := e.NewLabel(), e.NewLabel()
 	e.ifListed(listed)
 	e.byStride([]int32{int32(element.Bytes)}, func(stride int32) { e.storeLine(element, e.wholeWave(stride)) })
@@ -15,24 +15,24 @@ func (e *emitter) emitStore(element ir.Element) {
 }
 
 // storeListed ends the routine. Code that has loaded activeLanes for a full wave may join it at scattered.
-func (e *emitter) storeListed(element ir.Element, scattered ir.Label) {
+func (e *emitter) storeListed(element lir.Element, scattered lir.Label) {
 	partial := e.NewLabel()
 	e.unlessWholeSlices(partial)
 	e.byStride([]int32{int32(element.Bytes)}, func(stride int32) {
-		e.activeSlices(func() { e.put(element, 0, e.laneAddress(0), stride) }, dataReg, surveyReg)
+		e.activeSlices(func() { e.put(element, 0, e.laneAddress(0), stride) }, dataReg, rangeReg)
 	})
 	e.Bind(scattered)
 	e.activeSlices(func() {
 		e.scatter(element, 0, func(lane int32) operand { return e.laneAddress(4 * lane) })
-	}, dataReg, surveyReg)
+	}, dataReg, rangeReg)
 	e.ret()
 
 	e.Bind(partial)
-	e.storeLanes(element, func() { e.load(rax, surveyReg.indexed(rcx, 4, 0), 4, true) })
+	e.storeLanes(element, func() { e.load(rax, rangeReg.indexed(rcx, 4, 0), 4, true) })
 }
 
 // storeLanes ends the routine by storing each active lane, whose number offset takes from rcx to an offset in rax.
-func (e *emitter) storeLanes(element ir.Element, offset func()) {
+func (e *emitter) storeLanes(element lir.Element, offset func()) {
 	e.activeLaneLoop(func() {
 		offset()
 		to := baseReg.indexed(rax, 1, 0)
@@ -52,12 +52,12 @@ func (e *emitter) storeLanes(element ir.Element, offset func()) {
 	e.ret()
 }
 
-func (e *emitter) storeLine(element ir.Element, to line) {
+func (e *emitter) storeLine(element lir.Element, to line) {
 	to.each(ymm, func(at int32, memory operand) { e.put(element, at, memory, to.stride) })
 }
 
 // unlessWholeSlices loads activeLanes, and jumps if some slice has lanes both on and off.
-func (e *emitter) unlessWholeSlices(target ir.Label) {
+func (e *emitter) unlessWholeSlices(target lir.Label) {
 	e.loadExec(activeLanes)
 	e.move(rax, activeLanes)
 	e.shift(shiftRight, rax, 1)
@@ -68,7 +68,7 @@ func (e *emitter) unlessWholeSlices(target ir.Label) {
 }
 
 // put stores a full slice whose lanes are a stride apart.
-func (e *emitter) put(element ir.Element, at int32, to operand, stride int32) {
+func (e *emitter) put(element lir.Element, at int32, to operand, stride int32) {
 	if element.Bytes > 8 || stride != int32(element.Bytes) {
 		e.scatter(element, at, func(lane int32) operand { return to.plus(lane * stride) })
 		return
@@ -88,7 +88,7 @@ func (e *emitter) put(element ir.Element, at int32, to operand, stride int32) {
 	}
 }
 
-func (e *emitter) putNarrow(element ir.Element, to operand) {
+func (e *emitter) putNarrow(element lir.Element, to operand) {
 	// Pack each half's elements at its start, then put the halves side by side.
 	order, zip, put := [2]uint32{0x0c080400}, &vpunpckldq, &vmovqStore
 	if element.Bytes == 2 {
@@ -101,7 +101,7 @@ func (e *emitter) putNarrow(element ir.Element, to operand) {
 }
 
 // scatter stores a full slice, lane by lane.
-func (e *emitter) scatter(element ir.Element, at int32, lane func(int32) operand) {
+func (e *emitter) scatter(element lir.Element, at int32, lane func(int32) operand) {
 	if element.Bytes <= 4 {
 		for i := range int32(sliceLanes) {
 			e.load(r10, dataReg.at(at+4*i), 4, false)
@@ -123,7 +123,7 @@ func (e *emitter) scatter(element ir.Element, at int32, lane func(int32) operand
 }
 
 // putWide stores one lane's element of 8 bytes or more, from the low end of a register.
-func (e *emitter) putWide(element ir.Element, v reg, to operand) {
+func (e *emitter) putWide(element lir.Element, v reg, to operand) {
 	if element.Bytes == 16 {
 		e.op2(&vmovdquStore, xmm, v, to)
 		return

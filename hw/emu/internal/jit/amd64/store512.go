@@ -1,9 +1,9 @@
 package amd64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
 // storeStrides are those at which a vector is stored in a few steps. The commonest comes first.
-func storeStrides(element ir.Element) []int32 {
+func storeStrides(element lir.Element) []int32 {
 	switch bytes := int32(element.Bytes); bytes {
 	case 1:
 		return []int32{1, 4, 3, 2}
@@ -16,7 +16,7 @@ func storeStrides(element ir.Element) []int32 {
 	}
 }
 
-func (m mover512) emitStore(element ir.Element) {
+func (m mover512) emitStore(element lir.Element) {
 	listed, scattered, partial := m.NewLabel(), m.NewLabel(), m.NewLabel()
 	m.ifListed(listed)
 	m.unlessFull(partial)
@@ -31,7 +31,7 @@ func (m mover512) emitStore(element ir.Element) {
 		})
 	}
 	m.arith(aluAdd, baseReg, rax.direct())
-	m.load(r11, surveyReg.at(strideField), 4, true)
+	m.load(r11, rangeReg.at(strideField), 4, true)
 	m.storeLanes(element, func() {
 		m.move(rax, rcx)
 		m.general(opImul, 8, rax, r11.direct(), 0)
@@ -41,12 +41,12 @@ func (m mover512) emitStore(element ir.Element) {
 	m.storeListed(element, scattered)
 }
 
-func (m mover512) storeLine(element ir.Element, to line) {
+func (m mover512) storeLine(element lir.Element, to line) {
 	bytes, stride := int32(element.Bytes), to.stride
-	var put func(ir.Element, int32, operand, int32)
+	var put func(lir.Element, int32, operand, int32)
 	switch {
 	case stride == bytes && bytes <= 8:
-		put = func(element ir.Element, at int32, to operand, _ int32) { m.putSideBySide(element, at, to, true) }
+		put = func(element lir.Element, at int32, to operand, _ int32) { m.putSideBySide(element, at, to, true) }
 	case stride > bytes && stride <= 4:
 		put = m.putNear
 	case bytes == 4 && stride >= 4 && stride <= 16 && stride%4 == 0,
@@ -60,7 +60,7 @@ func (m mover512) storeLine(element ir.Element, to line) {
 }
 
 // putSideBySide stores the active lanes of a vector, with no gaps between elements of up to 8 bytes.
-func (m mover512) putSideBySide(element ir.Element, at int32, to operand, full bool) {
+func (m mover512) putSideBySide(element lir.Element, at int32, to operand, full bool) {
 	mask := func(load *instruction, bits operand) reg {
 		if full {
 			return 0
@@ -82,7 +82,7 @@ func (m mover512) putSideBySide(element ir.Element, at int32, to operand, full b
 }
 
 // putNear stores narrow elements with gaps between them, which it leaves alone. It is fetchNear backwards.
-func (m mover512) putNear(element ir.Element, at int32, to operand, stride int32) {
+func (m mover512) putNear(element lir.Element, at int32, to operand, stride int32) {
 	m.op2(&vmovdqu, zmm, vData, dataReg.at(at))
 	if stride < 4 {
 		m.op3(&vpshufb, zmm, vData, vData, m.lanes(func(i int32) (order int32) {
@@ -104,7 +104,7 @@ func (m mover512) putNear(element ir.Element, at int32, to operand, stride int32
 }
 
 // putDwords stores elements of whole dwords that are at most four apart, and leaves any gaps alone.
-func (m mover512) putDwords(element ir.Element, at int32, to operand, stride int32) {
+func (m mover512) putDwords(element lir.Element, at int32, to operand, stride int32) {
 	rows, apart := rowsOf(element), stride/4
 	for row := range rows {
 		m.op2(&vmovdqu, zmm, vData+reg(row), dataReg.at(at+row*m.rowBytes()))

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 // A reg is a general or a vector register; the instruction says which.
@@ -49,7 +49,7 @@ type assembler struct {
 // A fixup is an instruction that is yet to get the distance to a label.
 type fixup struct {
 	at     int32
-	target ir.Label
+	target lir.Label
 }
 
 const unbound = -1
@@ -58,19 +58,19 @@ func (a *assembler) reset() {
 	*a = assembler{code: a.code[:0], labels: a.labels[:0], long: a.long[:0], short: a.short[:0], bytes: a.bytes, veneersAt: math.MaxInt32}
 }
 
-// NewLabel implements [ir.Emitter].
-func (a *assembler) NewLabel() ir.Label {
+// NewLabel implements [lir.Emitter].
+func (a *assembler) NewLabel() lir.Label {
 	a.labels = append(a.labels, unbound)
-	return ir.Label(len(a.labels) - 1)
+	return lir.Label(len(a.labels) - 1)
 }
 
-// Bind implements [ir.Emitter].
-func (a *assembler) Bind(l ir.Label) { a.labels[l] = a.pos() }
+// Bind implements [lir.Emitter].
+func (a *assembler) Bind(l lir.Label) { a.labels[l] = a.pos() }
 
-// Offset implements [ir.Emitter].
-func (a *assembler) Offset(l ir.Label) int { return 4 * int(a.labels[l]) }
+// Offset implements [lir.Emitter].
+func (a *assembler) Offset(l lir.Label) int { return 4 * int(a.labels[l]) }
 
-func (a *assembler) here() ir.Label {
+func (a *assembler) here() lir.Label {
 	l := a.NewLabel()
 	a.Bind(l)
 	return l
@@ -94,29 +94,29 @@ func (a *assembler) op2(op opcode, d, n reg) { a.emit(op | opcode(n)<<5 | opcode
 
 func (a *assembler) op3(op opcode, d, n, m reg) { a.op2(op|opcode(m)<<16, d, n) }
 
-// Jump implements [ir.Emitter].
-func (a *assembler) Jump(target ir.Label) { a.longBranch(branch, target) }
+// Jump implements [lir.Emitter].
+func (a *assembler) Jump(target lir.Label) { a.longBranch(branch, target) }
 
-func (a *assembler) call(target ir.Label) { a.longBranch(branchAndLink, target) }
+func (a *assembler) call(target lir.Label) { a.longBranch(branchAndLink, target) }
 
-func (a *assembler) longBranch(op opcode, target ir.Label) {
+func (a *assembler) longBranch(op opcode, target lir.Label) {
 	a.emit(op)
 	a.long = append(a.long, fixup{a.pos() - 1, target})
 }
 
-func (a *assembler) jumpIf(c condition, target ir.Label) {
+func (a *assembler) jumpIf(c condition, target lir.Label) {
 	a.shortBranch(branchIf|opcode(c), branchIf|opcode(c^1), target)
 }
 
-func (a *assembler) jumpIfZero(r reg, target ir.Label) {
+func (a *assembler) jumpIfZero(r reg, target lir.Label) {
 	a.shortBranch(cbz|opcode(r), cbnz|opcode(r), target)
 }
 
-func (a *assembler) jumpUnlessZero(r reg, target ir.Label) {
+func (a *assembler) jumpUnlessZero(r reg, target lir.Label) {
 	a.shortBranch(cbnz|opcode(r), cbz|opcode(r), target)
 }
 
-func (a *assembler) shortBranch(op, negated opcode, target ir.Label) {
+func (a *assembler) shortBranch(op, negated opcode, target lir.Label) {
 	a.makeRoom(2)
 	if to := a.labels[target]; to != unbound && a.pos()-to > shortReach {
 		a.emit(negated | shortDistance(2))
@@ -126,20 +126,21 @@ func (a *assembler) shortBranch(op, negated opcode, target ir.Label) {
 	a.reach(op, target)
 }
 
-// addressOf puts in r an address that leads to a label.
-func (a *assembler) addressOf(r reg, target ir.Label) {
-	a.makeRoom(3)
-	if a.labels[target] == unbound {
+// addressOf puts a label's address in r. For one that is not bound yet, that may be the address of a veneer.
+func (a *assembler) addressOf(r reg, target lir.Label) {
+	a.makeRoom(1)
+	to := a.labels[target]
+	if to == unbound || a.pos()-to <= shortReach {
 		a.reach(adr|opcode(r), target)
 		return
 	}
-	a.emit(adr | opcode(r) | shortDistance(2))
-	a.emit(branch | 2)
-	a.Jump(target)
+	distance := 4 * (to - a.pos())
+	a.emit(adr | opcode(r))
+	a.addImmediate(r, r, distance)
 }
 
 // reach emits an instruction of short reach, for which room has been made.
-func (a *assembler) reach(op opcode, target ir.Label) {
+func (a *assembler) reach(op opcode, target lir.Label) {
 	if to := a.labels[target]; to != unbound {
 		a.emit(op | shortDistance(to-a.pos()))
 		return

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/arch/arm64/arm64asm"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
 // TestBranchesReachAnyLabel follows, with Go's disassembler, branches and addresses in code of several times their reach.
@@ -15,7 +15,7 @@ func TestBranchesReachAnyLabel(t *testing.T) {
 	const labels, apart = 300, 3 * shortReach / 300
 	type use struct {
 		at     int
-		target ir.Label
+		target lir.Label
 	}
 	var a assembler
 	var uses []use
@@ -24,16 +24,16 @@ func TestBranchesReachAnyLabel(t *testing.T) {
 	for range labels {
 		a.NewLabel()
 	}
-	for l := range ir.Label(labels) {
+	for l := range lir.Label(labels) {
 		a.Bind(l)
 		a.emit(dmb)
 		for range 20 {
 			for range random.IntN(apart / 10) {
 				a.emit(moviZero)
 			}
-			u := use{4 * int(a.pos()), ir.Label(random.IntN(labels))}
+			u := use{4 * int(a.pos()), lir.Label(random.IntN(labels))}
 			uses = append(uses, u)
-			if random.IntN(4) == 0 {
+			if random.IntN(4) == 0 && (u.target > l || u.at-a.Offset(u.target) < shortReach) {
 				a.addressOf(1, u.target)
 			} else {
 				a.jumpUnlessZero(1, u.target)

@@ -3,24 +3,25 @@ package arm64
 import (
 	"math"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 )
 
 // plainOpOf has the operations that are one instruction on A and B.
-var plainOpOf = [ir.NumOps]opcode{
-	ir.Add: vadd, ir.Sub: vsub, ir.Mul: vmul, ir.And: vand, ir.Or: vorr, ir.Xor: veor,
-	ir.MinSigned: smin, ir.MaxSigned: smax, ir.MinUnsigned: umin, ir.MaxUnsigned: umax, ir.Eq: cmeq, ir.Greater: cmgt,
-	ir.ZipLow: zip1, ir.ZipHigh: zip2, ir.Even: uzp1, ir.Odd: uzp2,
-	ir.Add64: vadd | doubleLanes, ir.Sub64: vsub | doubleLanes, ir.Eq64: cmeq | doubleLanes, ir.Greater64: cmgt | doubleLanes,
+var plainOpOf = [ssa.NumOps]opcode{
+	ssa.Add: vadd, ssa.Sub: vsub, ssa.Mul: vmul, ssa.And: vand, ssa.Or: vorr, ssa.Xor: veor,
+	ssa.MinSigned: smin, ssa.MaxSigned: smax, ssa.MinUnsigned: umin, ssa.MaxUnsigned: umax, ssa.Eq: cmeq, ssa.Greater: cmgt,
+	ssa.ZipLow: zip1, ssa.ZipHigh: zip2, ssa.Even: uzp1, ssa.Odd: uzp2,
+	ssa.Add64: vadd | doubleLanes, ssa.Sub64: vsub | doubleLanes, ssa.Eq64: cmeq | doubleLanes, ssa.Greater64: cmgt | doubleLanes,
 }
 
 var (
-	constantShiftOf = [ir.NumOps]opcode{ir.Shl: shl, ir.Shr: ushr, ir.Sar: sshr, ir.Shl64: shl, ir.Shr64: ushr}
-	arithmeticOf    = [...]opcode{ir.FAdd: fadd, ir.FSub: fsub, ir.FMul: fmul, ir.FDiv: fdiv}
-	roundingOf      = [...]opcode{ir.Nearest: frintn, ir.Down: frintm, ir.Up: frintp, ir.TowardZero: frintz}
+	constantShiftOf = [ssa.NumOps]opcode{ssa.Shl: shl, ssa.Shr: ushr, ssa.Sar: sshr, ssa.Shl64: shl, ssa.Shr64: ushr}
+	arithmeticOf    = [...]opcode{ssa.FAdd: fadd, ssa.FSub: fsub, ssa.FMul: fmul, ssa.FDiv: fdiv}
+	roundingOf      = [...]opcode{ssa.Nearest: frintn, ssa.Down: frintm, ssa.Up: frintp, ssa.TowardZero: frintz}
 )
 
-func (e *emitter) compute(l *ir.Loop, step *ir.Step, p *pass) {
+func (e *emitter) compute(l *lir.Loop, step *lir.Step, p *pass) {
 	al, n := &e.allocator, &l.Nodes[step.Index]
 	if isConstantShift(l, n) {
 		a := al.InRegister(step.Operands[0])
@@ -40,13 +41,13 @@ func (e *emitter) compute(l *ir.Loop, step *ir.Step, p *pass) {
 		e.op3(plainOpOf[op], al.Result(step), a, b)
 	case isArithmetic(op):
 		e.arithmetic(f, op, step, operands, p)
-	case op == ir.Select:
+	case op == ssa.Select:
 		e.selectLanes(n, step, operands)
-	case op == ir.LaneMask:
+	case op == ssa.Spread:
 		e.expandMask(al.Result(step), int32(n.Imm), step.Copy)
-	case op >= ir.FMin && op <= ir.FRound:
+	case op >= ssa.FMin && op <= ssa.FRound:
 		e.compareOrRound(f, op, n.Imm, al.Result(step), a, b)
-	case op >= ir.IntToFloat:
+	case op >= ssa.IntToFloat:
 		e.convert(n, al.Result(step), a, b)
 	default:
 		e.integer(l, n, al.Result(step), a, b)
@@ -55,24 +56,24 @@ func (e *emitter) compute(l *ir.Loop, step *ir.Step, p *pass) {
 
 // The functions that take dst, a and b allow dst to be either of the others.
 
-func (e *emitter) integer(l *ir.Loop, n *ir.Node, dst, a, b reg) {
+func (e *emitter) integer(l *lir.Loop, n *lir.Node, dst, a, b reg) {
 	switch n.Op {
-	case ir.AndNot:
+	case ssa.AndNot:
 		e.op3(vbic, dst, b, a)
-	case ir.Shl, ir.Shr, ir.Sar:
-		e.shiftByLanes(n.Op, dst, a, b, l.Bits(n.B))
-	case ir.Shl64, ir.Shr64:
+	case ssa.Shl, ssa.Shr, ssa.Sar:
+		e.shiftByLanes(n.Op, dst, a, b, int(l.Nodes[n.B].Bits))
+	case ssa.Shl64, ssa.Shr64:
 		e.fill(spare0, 64)
 		e.op3(cmhi|doubleLanes, spare0, spare0, b)
-		if n.Op == ir.Shr64 {
+		if n.Op == ssa.Shr64 {
 			e.op2(vneg|doubleLanes, spare1, b)
 			b = spare1
 		}
 		e.op3(ushl|doubleLanes, dst, a, b)
 		e.op3(vand, dst, dst, spare0)
-	case ir.MulWide, ir.MulWideSigned:
+	case ssa.MulWide, ssa.MulWideSigned:
 		multiply := umull32
-		if n.Op == ir.MulWideSigned {
+		if n.Op == ssa.MulWideSigned {
 			multiply = smull32
 		}
 		e.op2(xtn32, spare0, a)
@@ -83,16 +84,16 @@ func (e *emitter) integer(l *ir.Loop, n *ir.Node, dst, a, b reg) {
 	}
 }
 
-func isConstantShift(l *ir.Loop, n *ir.Node) bool {
+func isConstantShift(l *lir.Loop, n *lir.Node) bool {
 	_, isConstant := l.ConstOf(n.B)
-	if n.Op == ir.Shl64 || n.Op == ir.Shr64 {
-		isConstant = l.Nodes[n.B].Op == ir.Const
+	if n.Op == ssa.Shl64 || n.Op == ssa.Shr64 {
+		isConstant = l.Nodes[n.B].Op == ssa.Const
 	}
 	return isConstant && constantShiftOf[n.Op] != 0
 }
 
-func (e *emitter) shiftByConstant(op ir.Op, dst, a reg, count uint64) {
-	if op == ir.Shl64 || op == ir.Shr64 {
+func (e *emitter) shiftByConstant(op ssa.Op, dst, a reg, count uint64) {
+	if op == ssa.Shl64 || op == ssa.Shr64 {
 		e.shiftLanes(constantShiftOf[op], dst, a, 64, count)
 	} else {
 		e.shiftLanes(constantShiftOf[op], dst, a, 32, count&math.MaxUint32)
@@ -100,17 +101,17 @@ func (e *emitter) shiftByConstant(op ir.Op, dst, a reg, count uint64) {
 }
 
 // shiftByLanes is given how many bits the counts may have. NEON takes a count's low byte, and goes right if that is negative.
-func (e *emitter) shiftByLanes(op ir.Op, dst, a, count reg, countBits int) {
+func (e *emitter) shiftByLanes(op ssa.Op, dst, a, count reg, countBits int) {
 	if countBits >= 8 {
 		e.fill32(spare0, 32)
 		e.op3(umin, spare0, spare0, count)
 		count = spare0
 	}
-	if op != ir.Shl {
+	if op != ssa.Shl {
 		e.op2(vneg, spare0, count)
 		count = spare0
 	}
-	if op == ir.Sar {
+	if op == ssa.Sar {
 		e.op3(sshl, dst, a, count)
 	} else {
 		e.op3(ushl, dst, a, count)
@@ -118,7 +119,7 @@ func (e *emitter) shiftByLanes(op ir.Op, dst, a, count reg, countBits int) {
 }
 
 // selectLanes overwrites whichever operand dies.
-func (e *emitter) selectLanes(n *ir.Node, step *ir.Step, operands []reg) {
+func (e *emitter) selectLanes(n *lir.Node, step *lir.Step, operands []reg) {
 	al := &e.allocator
 	mask, yes, no := e.asMask(n.A, operands[0]), operands[1], operands[2]
 	var dst reg
@@ -148,17 +149,17 @@ func (e *emitter) expandMask(dst reg, offset int32, index uint8) {
 	e.op3(cmtst, dst, dst, laneBits+reg(index))
 }
 
-func (e *emitter) arithmetic(f format, op ir.Op, step *ir.Step, operands []reg, p *pass) {
+func (e *emitter) arithmetic(f format, op ssa.Op, step *lir.Step, operands []reg, p *pass) {
 	al := &e.allocator
 	if p.corrects {
 		e.chooseNaN(f, operands...)
 	}
 	var dst reg
 	switch op {
-	case ir.FSqrt:
+	case ssa.FSqrt:
 		dst = al.Result(step)
 		e.op2(fsqrt|f.lanes, dst, operands[0])
-	case ir.FMA:
+	case ssa.FMA:
 		dst = operands[2]
 		if !al.MayOverwrite(step, 2) {
 			dst = al.Vacancy()
@@ -178,16 +179,16 @@ func (e *emitter) arithmetic(f format, op ir.Op, step *ir.Step, operands []reg, 
 	}
 }
 
-func (e *emitter) compareOrRound(f format, op ir.Op, argument uint64, dst, a, b reg) {
+func (e *emitter) compareOrRound(f format, op ssa.Op, argument uint64, dst, a, b reg) {
 	switch op {
-	case ir.FRound:
+	case ssa.FRound:
 		e.op2(roundingOf[argument]|f.lanes, dst, a)
-	case ir.FCompare:
-		e.compareFloats(f, ir.Outcomes(argument), dst, a, b)
+	case ssa.FCompare:
+		e.compareFloats(f, ssa.Outcomes(argument), dst, a, b)
 	default:
-		takesFirst := ir.IsLess
-		if op == ir.FMax {
-			takesFirst = ir.IsGreater
+		takesFirst := ssa.IsLess
+		if op == ssa.FMax {
+			takesFirst = ssa.IsGreater
 		}
 		e.compareFloats(f, takesFirst, spare0, a, b)
 		e.op3(bsl, spare0, a, b)
@@ -196,54 +197,54 @@ func (e *emitter) compareOrRound(f format, op ir.Op, argument uint64, dst, a, b 
 }
 
 // compareFloats may use spare1.
-func (e *emitter) compareFloats(f format, outcomes ir.Outcomes, dst, a, b reg) {
-	const all = ir.IsLess | ir.IsEqual | ir.IsGreater | ir.IsUnordered
+func (e *emitter) compareFloats(f format, outcomes ssa.Outcomes, dst, a, b reg) {
+	const all = ssa.IsLess | ssa.IsEqual | ssa.IsGreater | ssa.IsUnordered
 	switch {
-	case outcomes&ir.IsUnordered != 0:
+	case outcomes&ssa.IsUnordered != 0:
 		e.compareFloats(f, outcomes^all, dst, a, b)
 		e.op2(mvn, dst, dst)
 	case outcomes == 0:
 		e.fill(dst, 0)
-	case outcomes == ir.IsEqual, outcomes&ir.IsEqual != 0 && a == b:
+	case outcomes == ssa.IsEqual, outcomes&ssa.IsEqual != 0 && a == b:
 		e.op3(fcmeq|f.lanes, dst, a, b)
-	case outcomes == ir.IsGreater:
+	case outcomes == ssa.IsGreater:
 		e.op3(fcmgt|f.lanes, dst, a, b)
-	case outcomes == ir.IsGreater|ir.IsEqual:
+	case outcomes == ssa.IsGreater|ssa.IsEqual:
 		e.op3(fcmge|f.lanes, dst, a, b)
-	case outcomes&ir.IsGreater == 0:
-		e.compareFloats(f, outcomes^ir.IsLess^ir.IsGreater, dst, b, a)
+	case outcomes&ssa.IsGreater == 0:
+		e.compareFloats(f, outcomes^ssa.IsLess^ssa.IsGreater, dst, b, a)
 	default:
-		e.compareFloats(f, ir.IsLess, spare1, a, b)
-		e.compareFloats(f, outcomes&^ir.IsLess, dst, a, b)
+		e.compareFloats(f, ssa.IsLess, spare1, a, b)
+		e.compareFloats(f, outcomes&^ssa.IsLess, dst, a, b)
 		e.op3(vorr, dst, dst, spare1)
 	}
 }
 
-func (e *emitter) convert(n *ir.Node, dst, a, b reg) {
+func (e *emitter) convert(n *lir.Node, dst, a, b reg) {
 	half := upperHalf * opcode(n.Imm)
 	switch n.Op {
-	case ir.IntToFloat:
+	case ssa.IntToFloat:
 		e.op2(scvtf, dst, a)
-	case ir.FloatToInt:
+	case ssa.TruncateFloat:
 		e.fill32(spare0, math.Float32bits(0x1p31))
 		e.op3(fcmgt, spare0, spare0, a)
 		e.op2(fcvtzs, dst, a)
 		e.lowestUnless(dst, spare0)
-	case ir.HalfToFloat:
+	case ssa.HalfToFloat:
 		e.op2(xtn16, dst, a)
 		e.op2(fcvtl16, dst, dst)
-	case ir.FloatToHalf:
-		e.toHalf(ir.Direction(n.Imm), dst, a)
-	case ir.FloatToDouble:
+	case ssa.FloatToHalf:
+		e.toHalf(ssa.Direction(n.Imm), dst, a)
+	case ssa.FloatToDouble:
 		e.op2(fcvtl32|half, dst, a)
-	case ir.IntToDouble:
+	case ssa.IntToDouble:
 		e.op2(sxtl32|half, dst, a)
 		e.op2(scvtf|doubleLanes, dst, dst)
-	case ir.DoubleToFloat:
+	case ssa.DoubleToFloat:
 		e.op2(fcvtn32, spare0, a)
 		e.op2(fcvtn32|upperHalf, spare0, b)
 		e.copyVector(dst, spare0)
-	case ir.DoubleToInt:
+	case ssa.TruncateDoubles:
 		e.doublesToInts(dst, a, b)
 	default:
 		panic("arm64: a conversion has no encoding")
@@ -269,9 +270,9 @@ func (e *emitter) doublesToInts(dst, a, b reg) {
 }
 
 // toHalf rounds toward zero by stepping back where rounding to nearest has gone away from it.
-func (e *emitter) toHalf(direction ir.Direction, dst, a reg) {
+func (e *emitter) toHalf(direction ssa.Direction, dst, a reg) {
 	e.op2(fcvtn16, spare0, a)
-	if direction == ir.Nearest {
+	if direction == ssa.Nearest {
 		e.op2(uxtl16, dst, spare0)
 		return
 	}

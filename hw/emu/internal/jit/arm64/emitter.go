@@ -1,13 +1,14 @@
 package arm64
 
 import (
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/regalloc"
 )
 
-// varRegs are the registers behind the layer's variables. enter_arm64.s knows the first three.
-var varRegs = [ir.NumVars]reg{
-	ir.Wave: waveReg, ir.Rows: 20, ir.Frame: frameReg, ir.Host: hostReg, ir.TempA: 23, ir.TempB: 24, ir.TempC: 25,
+// varRegs are the registers behind the layer's variables. enter_arm64.s knows those that last.
+var varRegs = [lir.NumVars]reg{
+	lir.Wave: waveReg, lir.Rows: 20, lir.Frame: frameReg, lir.Host: hostReg, lir.TempA: 23, lir.TempB: 24, lir.TempC: 25,
+	lir.Kept: 12, lir.Kept + 1: 13, lir.Kept + 2: 14, lir.Kept + 3: 15,
 }
 
 const (
@@ -16,30 +17,30 @@ const (
 	hostReg  reg = 22
 )
 
-// An emitter implements [ir.Emitter].
+// An emitter implements [lir.Emitter].
 type emitter struct {
 	assembler
-	shape ir.WaveShape
+	shape lir.WaveShape
 
 	// Of the loop being emitted.
 	allocator regalloc.Allocator[reg, home]
 	traits    []traits // by node
 
-	routines map[routineKey]ir.Label
+	routines map[routineKey]lir.Label
 	pending  []func() // emit the routines, after the rest
 }
 
 // A routineKey names code that the instructions of a unit share.
 type routineKey struct {
 	name      string
-	addresses ir.Addresses // without their row
-	move      ir.Move      // without its survey, row, displacement and pitch
+	addresses lir.Addresses // without their row
+	move      lir.Move      // without its range, row, displacement and pitch
 }
 
 // NewNEON returns an emitter of 128-bit code.
-func NewNEON() ir.Emitter { return &emitter{routines: make(map[routineKey]ir.Label)} }
+func NewNEON() lir.Emitter { return &emitter{routines: make(map[routineKey]lir.Label)} }
 
-func (e *emitter) Reset(shape ir.WaveShape) {
+func (e *emitter) Reset(shape lir.WaveShape) {
 	e.reset()
 	e.shape = shape
 	e.pending = nil
@@ -69,8 +70,10 @@ func (e *emitter) callRoutine(key routineKey, body func()) {
 	e.call(entry)
 }
 
-func (e *emitter) Exit(code uint64) {
-	e.moveImmediate(0, code)
+func (e *emitter) NumKept() int { return 4 }
+
+func (e *emitter) Exit(code *lir.Expr) {
+	e.evaluate(0, code, 0)
 	e.ret(returnReg)
 }
 
@@ -81,7 +84,7 @@ func (e *emitter) allLanes() uint64 { return 1<<e.shape.Lanes - 1 }
 func (e *emitter) loadExec(r reg) { e.load(r, waveReg.at(e.shape.ExecOffset), e.maskBytes(), false) }
 
 // unlessFull loads activeLanes, and jumps if some lane is off.
-func (e *emitter) unlessFull(target ir.Label) {
+func (e *emitter) unlessFull(target lir.Label) {
 	e.loadExec(activeLanes)
 	e.compareImmediate(activeLanes, e.allLanes())
 	e.jumpIf(ifNotEqual, target)
@@ -89,10 +92,10 @@ func (e *emitter) unlessFull(target ir.Label) {
 
 func (e *emitter) rowBytes() int32 { return int32(4 * e.shape.Lanes) }
 
-func rowAt(r ir.Row) address { return varRegs[r.Base].at(r.Offset) }
+func rowAt(r lir.Row) address { return varRegs[r.Base].at(r.Offset) }
 
-// Permute implements [ir.Emitter].
-func (e *emitter) Permute(dst, src ir.Row, from []uint8) {
+// Permute implements [lir.Emitter].
+func (e *emitter) Permute(dst, src lir.Row, from []uint8) {
 	for i := range int32(len(from) / vectorLanes) {
 		e.access(ldrQ, firstAllocated+reg(i), rowAt(src).plus(i*vectorBytes))
 	}

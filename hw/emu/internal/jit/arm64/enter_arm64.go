@@ -7,7 +7,7 @@ import (
 	"unsafe"
 )
 
-// Enter runs emitted code until it exits, with the given values of ir.Wave, ir.Rows and ir.Frame.
+// Enter runs emitted code until it exits, with the given values of lir.Wave, lir.Rows and lir.Frame.
 //
 //go:noescape
 func Enter(code uintptr, wave, rows, frame unsafe.Pointer) (exit uint64)

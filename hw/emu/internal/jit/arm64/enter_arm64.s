@@ -12,11 +12,15 @@ TEXT ·Enter(SB), NOSPLIT, $16-40
 	VSHL  $4, V28.S4, V29.S4
 	VSHL  $8, V28.S4, V30.S4
 	VSHL  $12, V28.S4, V31.S4
+	LDP   0(R21), (R12, R13)
+	LDP   16(R21), (R14, R15)
 	MOVD  code+0(FP), R0
 	ADR   back, R26
 	CALL  (R0)
 
 back:
+	STP  (R12, R13), 0(R21)
+	STP  (R14, R15), 16(R21)
 	MOVD R0, exit+32(FP)
 	RET
 

@@ -3,7 +3,8 @@ package arm64
 import (
 	"slices"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 )
 
 // The general registers of a lane loop.
@@ -34,7 +35,7 @@ const (
 )
 
 func (e *emitter) Slot(index int) home {
-	return home{kind: inMemory, at: frameReg.at(ir.SlotOffset(index))}
+	return home{kind: inMemory, at: frameReg.at(lir.SlotOffset(index))}
 }
 
 func (e *emitter) StoreVector(to home, src reg) { e.access(strQ, src, to.at) }
@@ -48,9 +49,9 @@ func (e *emitter) LoadVector(dst reg, from home) {
 }
 
 // rowHome is a row's vector in one copy of the body.
-func rowHome(r ir.Row, index uint8) home {
+func rowHome(r lir.Row, index uint8) home {
 	cursor := rowCursor
-	if r.Base == ir.Frame {
+	if r.Base == lir.Frame {
 		cursor = frameCursor
 	}
 	return home{kind: inMemory, at: cursor.at(r.Offset + int32(index)*vectorBytes)}
@@ -69,35 +70,36 @@ type pass struct {
 	copies   int // of the body, interleaved
 	pressure int // the registers that one of them needs
 
-	corrects   bool     // it gives the right NaNs
-	watched    []format // or else it watches for these
-	correcting ir.Label // and goes there when it sees one
+	corrects   bool      // it gives the right NaNs
+	watched    []format  // or else it watches for these
+	correcting lir.Label // and goes there when it sees one
 
 	// The registers that it reserves.
 	keep    reg // the mask of active lanes
 	watches []watch
-	masks   [ir.MaxMaskStores]reg
+	masks   [ssa.MaxBallots]reg
 }
 
 // Lanes emits a version for full waves, one for any, and one that corrects NaNs, as far as they differ.
-func (e *emitter) Lanes(l *ir.Loop) {
+func (e *emitter) Lanes(l *lir.Loop) {
 	al := &e.allocator
 	al.Plan(l)
+	isOnce := l.Scope == ssa.FirstLane
 	e.findMasks(l)
 	watched := e.findWatched(l)
-	if len(watched) > 0 && !l.Uniform {
+	if len(watched) > 0 && !isOnce {
 		al.PostponeResults(l)
 	}
 	_, pressure := al.Measure(l)
-	merging := slices.ContainsFunc(l.Stores, func(s ir.RowStore) bool { return s.Merge })
+	merging := slices.ContainsFunc(l.Stores, func(s lir.RowStore) bool { return s.Merge })
 	partial, correcting, done := e.NewLabel(), e.NewLabel(), e.NewLabel()
 	fast := pass{copies: 1, pressure: pressure, watched: watched, correcting: correcting}
 
 	e.startCursors(l)
 	switch {
-	case l.Uniform:
+	case isOnce:
 		e.moveImmediate(activeLanes, 1)
-	case l.Everywhere:
+	case l.Scope == ssa.AllLanes:
 		e.moveImmediate(activeLanes, e.allLanes())
 		e.emitFullPass(l, fast)
 	default:
@@ -108,35 +110,35 @@ func (e *emitter) Lanes(l *ir.Loop) {
 		fast.merging = merging
 		e.emitPass(l, fast)
 	}
-	if len(watched) > 0 && !l.Uniform {
+	if len(watched) > 0 && !isOnce {
 		e.Jump(done)
 	}
-	if len(watched) > 0 || l.Uniform {
+	if len(watched) > 0 || isOnce {
 		e.Bind(correcting)
-		e.emitPass(l, pass{full: l.Uniform || l.Everywhere, merging: fast.merging, copies: 1, pressure: pressure, corrects: true})
+		e.emitPass(l, pass{full: l.Scope != ssa.ActiveLanes, merging: fast.merging, copies: 1, pressure: pressure, corrects: true})
 	}
 	e.Bind(done)
 	e.storeMasks(l)
 }
 
-func (e *emitter) findMasks(l *ir.Loop) {
+func (e *emitter) findMasks(l *lir.Loop) {
 	e.traits = append(e.traits[:0], make([]traits, len(l.Nodes))...)
 	for v, n := range l.Nodes {
 		t := &e.traits[v]
 		switch n.Op {
-		case ir.LaneMask, ir.Eq, ir.Greater, ir.Eq64, ir.Greater64, ir.FCompare, ir.FCompare64:
+		case ssa.Spread, ssa.Eq, ssa.Greater, ssa.Eq64, ssa.Greater64, ssa.FCompare, ssa.FCompare64:
 			t.isMask = true
-		case ir.Const:
+		case ssa.Const:
 			t.isMask = n.Imm == 0 || ^n.Imm == 0
-		case ir.And, ir.AndNot, ir.Or, ir.Xor, ir.Even, ir.Odd:
+		case ssa.And, ssa.AndNot, ssa.Or, ssa.Xor, ssa.Even, ssa.Odd:
 			t.isMask = e.traits[n.A].isMask && e.traits[n.B].isMask
 		default:
 		}
 	}
 }
 
-func (e *emitter) startCursors(l *ir.Loop) {
-	e.move(rowCursor, varRegs[ir.Rows])
+func (e *emitter) startCursors(l *lir.Loop) {
+	e.move(rowCursor, varRegs[lir.Rows])
 	e.move(frameCursor, frameReg)
 	e.moveImmediate(laneCursor, 0)
 	for i := range l.Masks {
@@ -145,7 +147,7 @@ func (e *emitter) startCursors(l *ir.Loop) {
 }
 
 // emitFullPass interleaves as many copies of the body as the registers hold, unless it is long.
-func (e *emitter) emitFullPass(l *ir.Loop, p pass) {
+func (e *emitter) emitFullPass(l *lir.Loop, p pass) {
 	const maxSteps, usableRegisters = 128, 16
 	al := &e.allocator
 	steps := len(al.Steps) - al.Prelude
@@ -158,7 +160,7 @@ func (e *emitter) emitFullPass(l *ir.Loop, p pass) {
 }
 
 // emitPass leaves the schedule as it was planned.
-func (e *emitter) emitPass(l *ir.Loop, p pass) {
+func (e *emitter) emitPass(l *lir.Loop, p pass) {
 	al := &e.allocator
 	if !p.full || p.corrects {
 		al.Unroll(l, 1, 1)
@@ -177,7 +179,7 @@ func (e *emitter) emitPass(l *ir.Loop, p pass) {
 	}
 	for i := al.Prelude; i < len(al.Steps); i++ {
 		step := &al.Steps[i]
-		if step.Kind != ir.Compute && i > 0 && al.Steps[i-1].Kind == ir.Compute {
+		if step.Kind != lir.Compute && i > 0 && al.Steps[i-1].Kind == lir.Compute {
 			e.leaveIfNaN(&p)
 		}
 		e.step(l, step, &p)
@@ -191,7 +193,7 @@ func (e *emitter) emitPass(l *ir.Loop, p pass) {
 }
 
 // prepare emits what comes before a pass's first iteration.
-func (e *emitter) prepare(l *ir.Loop, p *pass) {
+func (e *emitter) prepare(l *lir.Loop, p *pass) {
 	al := &e.allocator
 	al.Begin(e, firstAllocated, laneBits)
 	e.placeLeaves(l, p.copies)
@@ -218,11 +220,11 @@ func (e *emitter) prepare(l *ir.Loop, p *pass) {
 	}
 
 	// No instruction takes memory or a constant, so invariants get the registers that the body can spare.
-	const operands = len(ir.Step{}.Operands)
+	const operands = len(lir.Step{}.Operands)
 	for _, step := range al.Steps[al.Prelude:] {
 		for i, v := range step.Operands {
 			isInvariant := v != 0 && int(v) < len(l.Nodes) && l.IsInvariant(v)
-			isImmediate := step.Kind == ir.Compute && i == 1 && isConstantShift(l, &l.Nodes[step.Index])
+			isImmediate := step.Kind == lir.Compute && i == 1 && isConstantShift(l, &l.Nodes[step.Index])
 			if isInvariant && !isImmediate && !al.IsResident(v) && free > p.copies*(p.pressure+1)+operands {
 				al.KeepInRegister(v)
 				free--
@@ -232,15 +234,15 @@ func (e *emitter) prepare(l *ir.Loop, p *pass) {
 }
 
 // placeLeaves gives the values that no step computes their homes.
-func (e *emitter) placeLeaves(l *ir.Loop, copies int) {
+func (e *emitter) placeLeaves(l *lir.Loop, copies int) {
 	al := &e.allocator
-	for v := ir.Value(1); int(v) < len(l.Nodes); v++ {
+	for v := lir.Value(1); int(v) < len(l.Nodes); v++ {
 		switch n := &l.Nodes[v]; n.Op {
-		case ir.Const:
+		case ssa.Const:
 			al.SetHome(v, home{kind: inCode, constant: n.Imm})
-		case ir.Splat:
+		case ssa.Splat:
 			al.SetHome(v, e.Slot(int(n.Imm)))
-		case ir.RowValue:
+		case ssa.GetRow:
 			for i := range copies {
 				al.SetHome(l.CopyOf(v, i), rowHome(n.Row(), uint8(i)))
 			}
@@ -249,19 +251,19 @@ func (e *emitter) placeLeaves(l *ir.Loop, copies int) {
 	}
 }
 
-func (e *emitter) step(l *ir.Loop, step *ir.Step, p *pass) {
+func (e *emitter) step(l *lir.Loop, step *lir.Step, p *pass) {
 	switch step.Kind {
-	case ir.Compute:
+	case lir.Compute:
 		e.compute(l, step, p)
-	case ir.StoreRow:
+	case lir.StoreRow:
 		e.storeRow(&l.Stores[step.Index], step, p)
-	case ir.CollectMask:
+	case lir.CollectMask:
 		e.collectMask(l.Masks[step.Index].Value, step, p)
 	}
 	e.allocator.EndStep(step)
 }
 
-func (e *emitter) storeRow(store *ir.RowStore, step *ir.Step, p *pass) {
+func (e *emitter) storeRow(store *lir.RowStore, step *lir.Step, p *pass) {
 	row := rowHome(store.Row, step.Copy)
 	e.allocator.StoreRow(step, row, func(value reg) {
 		if store.Merge && p.merging {
@@ -274,7 +276,7 @@ func (e *emitter) storeRow(store *ir.RowStore, step *ir.Step, p *pass) {
 }
 
 // collectMask gathers the bits of all the copies in one vector, and adds them up after the last.
-func (e *emitter) collectMask(node ir.Value, step *ir.Step, p *pass) {
+func (e *emitter) collectMask(node lir.Value, step *lir.Step, p *pass) {
 	mask := e.asMask(node, e.allocator.InRegister(step.Operands[0]))
 	e.allocator.Release(step)
 	bits := p.masks[step.Index]
@@ -293,7 +295,7 @@ func (e *emitter) collectMask(node ir.Value, step *ir.Step, p *pass) {
 }
 
 // asMask gives a register in which each lane is filled with the top bit that it has in r. It may use spare0.
-func (e *emitter) asMask(node ir.Value, r reg) reg {
+func (e *emitter) asMask(node lir.Value, r reg) reg {
 	if e.traits[node].isMask {
 		return r
 	}
@@ -301,8 +303,8 @@ func (e *emitter) asMask(node ir.Value, r reg) reg {
 	return spare0
 }
 
-func (e *emitter) storeMasks(l *ir.Loop) {
-	isMasked := len(l.Masks) > 0 && !l.Everywhere && !l.Uniform
+func (e *emitter) storeMasks(l *lir.Loop) {
+	isMasked := len(l.Masks) > 0 && l.Scope == ssa.ActiveLanes
 	if isMasked {
 		e.loadExec(activeLanes) // first, for one of the masks may be EXEC itself
 	}

@@ -3,44 +3,44 @@ package arm64
 import (
 	"math/bits"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
-// lastOfFour has the lanes that may vouch for the three before them; see [ir.Move.Shared].
+// lastOfFour has the lanes that may vouch for the three before them; see [lir.Move.Shared].
 const lastOfFour = 0x88888888_88888888
 
 // A mover emits the routine for one kind of move. No load touches an inactive lane, so all merge.
 type mover struct {
 	*emitter
-	ir.Move
+	lir.Move
 	stores bool
 }
 
-func (e *emitter) Load(m ir.Move) { e.callMove("load", mover{e, m, false}) }
+func (e *emitter) Load(m lir.Move) { e.callMove("load", mover{e, m, false}) }
 
-func (e *emitter) Store(m ir.Move) { e.callMove("store", mover{e, m, true}) }
+func (e *emitter) Store(m lir.Move) { e.callMove("store", mover{e, m, true}) }
 
 func (e *emitter) callMove(name string, m mover) {
 	body := mover.moveLines
 	switch {
 	case m.Lines.Width == 0:
-		body = mover.moveSurveyed
-		e.addressInto(surveyReg, frameReg.at(ir.SurveyOffset(m.Move.Survey)))
+		body = mover.moveRange
+		e.addressInto(rangeReg, frameReg.at(lir.RangeOffset(m.Move.Range)))
 	case m.Lines.Width < e.shape.Lanes:
 		e.evaluate(pitchReg, m.Lines.Pitch, work0)
 	}
 	e.addImmediate(baseReg, hostReg, m.Displacement)
 	e.addressInto(dataReg, rowAt(m.Data))
-	m.Move = ir.Move{
-		Element: m.Element, Shared: m.Shared && m.Element.Bytes == 16, Lines: ir.Lines{Width: m.Lines.Width, Stride: m.Lines.Stride},
+	m.Move = lir.Move{
+		Element: m.Element, Shared: m.Shared && m.Element.Bytes == 16, Lines: lir.Lines{Width: m.Lines.Width, Stride: m.Lines.Stride},
 	}
 	e.callRoutine(routineKey{name: name, move: m.Move}, func() { body(m) })
 }
 
 func (m mover) bytes() int32 { return int32(m.Element.Bytes) }
 
-func (m mover) moveSurveyed() {
-	m.load(work0, surveyReg.at(strideField), 4, true)
+func (m mover) moveRange() {
+	m.load(work0, rangeReg.at(strideField), 4, true)
 	strides := []int32{m.bytes(), 0}
 	if m.stores {
 		strides = strides[:1]
@@ -54,11 +54,11 @@ func (m mover) moveSurveyed() {
 		m.Bind(other)
 	}
 	m.loadExec(activeLanes)
-	m.moveActive(func() { m.load(work0, surveyReg.indexed(laneReg, 4, 0), 4, true) })
+	m.moveActive(func() { m.load(work0, rangeReg.indexed(laneReg, 4, 0), 4, true) })
 }
 
 func (m mover) moveLines() {
-	const linesLeft = surveyReg
+	const linesLeft = rangeReg
 	lanes := int32(m.Lines.Width)
 	if m.Lines.Width == m.shape.Lanes {
 		m.moveLine(lanes, m.Lines.Stride)

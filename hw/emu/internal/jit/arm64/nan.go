@@ -3,7 +3,8 @@ package arm64
 import (
 	"slices"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 )
 
 // Arm's arithmetic gives a NaN in the same lanes as the layer's, but another one: its default is positive, a signalling
@@ -24,17 +25,17 @@ var (
 )
 
 // formatOf gives the format of a floating-point operation's operands, and its twin for f32.
-func formatOf(op ir.Op) (format, ir.Op) {
-	if op >= ir.FAdd64 && op <= ir.FRound64 {
-		return double, op - ir.FAdd64 + ir.FAdd
+func formatOf(op ssa.Op) (format, ssa.Op) {
+	if op >= ssa.FAdd64 && op <= ssa.FRound64 {
+		return double, op - ssa.FAdd64 + ssa.FAdd
 	}
 	return single, op
 }
 
 // isArithmetic reports whether an operation can give another NaN than it should. Each gives a NaN if it is given one.
-func isArithmetic(op ir.Op) bool {
+func isArithmetic(op ssa.Op) bool {
 	_, op = formatOf(op)
-	return op >= ir.FAdd && op <= ir.FMA
+	return op >= ssa.FAdd && op <= ssa.FMA
 }
 
 // chooseNaN leaves in spare0 the NaN that an operation on these operands gives, if it gives one.
@@ -55,7 +56,7 @@ func (e *emitter) replaceNaN(f format, result reg) {
 }
 
 // findWatched marks the results of a planned body whose bits matter even for a NaN. It gives their formats.
-func (e *emitter) findWatched(l *ir.Loop) (formats []format) {
+func (e *emitter) findWatched(l *lir.Loop) (formats []format) {
 	for _, step := range e.allocator.Steps[e.allocator.Prelude:] {
 		for _, v := range step.Operands {
 			source := l.Nodes[v].Op
@@ -63,7 +64,7 @@ func (e *emitter) findWatched(l *ir.Loop) (formats []format) {
 				continue
 			}
 			f, _ := formatOf(source)
-			if step.Kind == ir.Compute && takesAnyNaN(l.Nodes[step.Index].Op, f) {
+			if step.Kind == lir.Compute && takesAnyNaN(l.Nodes[step.Index].Op, f) {
 				continue
 			}
 			e.traits[v].isWatched = true
@@ -76,9 +77,9 @@ func (e *emitter) findWatched(l *ir.Loop) (formats []format) {
 }
 
 // takesAnyNaN reports whether an operation treats all NaNs of a format alike, but for which NaN it gives.
-func takesAnyNaN(op ir.Op, f format) bool {
+func takesAnyNaN(op ssa.Op, f format) bool {
 	own, twin := formatOf(op)
-	return own == f && (isArithmetic(op) || twin == ir.FCompare)
+	return own == f && (isArithmetic(op) || twin == ssa.FCompare)
 }
 
 // A watch is a register that becomes NaN in any lane in which a watched result is.

@@ -3,13 +3,13 @@ package arm64
 import (
 	"unsafe"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 )
 
-// Follow implements [ir.Emitter], for lanes that lie close together.
-func (e *emitter) Follow(survey int, trail *ir.Expr) {
+// Follow implements [lir.Emitter], for lanes that lie close together.
+func (e *emitter) Follow(slot int, trail *lir.Expr) {
 	e.addressInto(dataReg, e.address(trail, work0))
-	e.addressInto(surveyReg, frameReg.at(ir.SurveyOffset(survey)))
+	e.addressInto(rangeReg, frameReg.at(lir.RangeOffset(slot)))
 	e.callRoutine(routineKey{name: "follow"}, e.emitFollow)
 }
 
@@ -18,8 +18,8 @@ func (e *emitter) emitFollow() {
 		lineBytes, maxSpan          = 64, 1024
 		step, lastStep, ahead, span = work0, work1, work2, work3
 	)
-	lastField := dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Last)))
-	stepField := dataReg.at(int32(unsafe.Offsetof(ir.Trail{}.Step)))
+	lastField := dataReg.at(int32(unsafe.Offsetof(lir.Trail{}.Last)))
+	stepField := dataReg.at(int32(unsafe.Offsetof(lir.Trail{}.Step)))
 	done := e.NewLabel()
 	e.load(step, lastField, 8, false)
 	e.load(lastStep, stepField, 8, false)
@@ -28,7 +28,7 @@ func (e *emitter) emitFollow() {
 	e.store(stepField, step, 8)
 	e.compare(step, lastStep)
 	e.jumpIf(ifNotEqual, done)
-	e.load(span, surveyReg.at(ir.SpanField), 8, false)
+	e.load(span, rangeReg.at(lir.SpanField), 8, false)
 	e.compareImmediate(span, maxSpan)
 	e.jumpIf(ifNotBelow, done)
 

@@ -1,6 +1,6 @@
 package arm64
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
 // A tile has enough sums to keep four multiply-add units busy.
 const (
@@ -12,17 +12,17 @@ const (
 	vColumn reg = vFactor + 1                     // and the next, from B
 )
 
-// Multiply implements [ir.Emitter]. It may give any NaN.
-func (e *emitter) Multiply(key string, describe func() *ir.Product) {
+// Multiply implements [lir.Emitter]. It may give any NaN.
+func (e *emitter) Multiply(key string, describe func() *lir.Product) {
 	name := routineKey{name: key}
-	var p *ir.Product
+	var p *lir.Product
 	if _, known := e.routines[name]; !known {
 		p = describe() // now, for it may depend on the instruction at hand
 	}
 	e.callRoutine(name, func() { e.emitProduct(p) })
 }
 
-func (e *emitter) emitProduct(p *ir.Product) {
+func (e *emitter) emitProduct(p *lir.Product) {
 	// The rows lie too far into the frame for a load's offset.
 	origin := p.A(0, 0).Row.Offset &^ 0xfff
 	e.addImmediate(dataReg, frameReg, origin)
@@ -37,12 +37,12 @@ func (e *emitter) emitProduct(p *ir.Product) {
 	}
 }
 
-func (e *emitter) multiplyTile(p *ir.Product, frame address, row, column int) {
+func (e *emitter) multiplyTile(p *lir.Product, frame address, row, column int) {
 	f, loadElement := single, ldrS
 	if p.Wide {
 		f, loadElement = double, ldrD
 	}
-	vector := func(c ir.Cell, i int) address { return frame.plus(p.VectorOffset(c, i, vectorBytes, e.rowBytes())) }
+	vector := func(c lir.Cell, i int) address { return frame.plus(p.VectorOffset(c, i, vectorBytes, e.rowBytes())) }
 	accessSums := func(op opcode) {
 		for i := range tileRows * vectorsPerTile {
 			e.access(op, vSums+reg(i), vector(p.Sum(row+i/vectorsPerTile, column), i%vectorsPerTile))

@@ -2,24 +2,24 @@
 // so the next use of each value is known, and the one that is needed last is evicted.
 package regalloc
 
-import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/ir"
+import "github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 
 // A Machine emits the moves that an [Allocator] needs. R is a register and H a home, which is where a value can be loaded
 // from. The zero of each means none.
 type Machine[R ~uint8, H comparable] interface {
 	LoadVector(dst R, from H)
 	StoreVector(to H, src R)
-	// Slot is one of the slots of an [ir.WorkArea].
+	// Slot is one of the slots of an [lir.WorkArea].
 	Slot(index int) H
 }
 
 // An Allocator follows the steps of its Schedule.
 type Allocator[R ~uint8, H comparable] struct {
-	ir.Schedule
+	lir.Schedule
 	machine Machine[R, H]
 
 	places       []place[R, H] // by value
-	holders      [32]ir.Value  // by register
+	holders      [32]lir.Value // by register
 	first, limit R             // the registers that are handed out
 	pinned       uint32        // those that the current step uses
 
@@ -43,7 +43,7 @@ func (p *place[R, H]) hasHome() bool {
 func (al *Allocator[R, H]) Begin(machine Machine[R, H], first, limit R) {
 	al.machine = machine
 	al.places = append(al.places[:0], make([]place[R, H], len(al.NextUse))...)
-	al.holders = [32]ir.Value{}
+	al.holders = [32]lir.Value{}
 	al.first, al.limit = first, limit
 	al.pinned = 0
 	al.spills = 0
@@ -51,19 +51,19 @@ func (al *Allocator[R, H]) Begin(machine Machine[R, H], first, limit R) {
 }
 
 // IsUsed reports whether a step that is yet to come reads v.
-func (al *Allocator[R, H]) IsUsed(v ir.Value) bool { return al.NextUse[v] != ir.Never }
+func (al *Allocator[R, H]) IsUsed(v lir.Value) bool { return al.NextUse[v] != lir.Never }
 
 // IsResident reports whether v is in a register.
-func (al *Allocator[R, H]) IsResident(v ir.Value) bool { return al.places[v].reg != 0 }
+func (al *Allocator[R, H]) IsResident(v lir.Value) bool { return al.places[v].reg != 0 }
 
 // Home is where v can be loaded from.
-func (al *Allocator[R, H]) Home(v ir.Value) H { return al.places[v].home }
+func (al *Allocator[R, H]) Home(v lir.Value) H { return al.places[v].home }
 
 // SetHome says where a leaf can be loaded from.
-func (al *Allocator[R, H]) SetHome(v ir.Value, home H) { al.places[v].home = home }
+func (al *Allocator[R, H]) SetHome(v lir.Value, home H) { al.places[v].home = home }
 
 // InRegister loads v, if need be, and keeps it there for this step.
-func (al *Allocator[R, H]) InRegister(v ir.Value) R {
+func (al *Allocator[R, H]) InRegister(v lir.Value) R {
 	p := &al.places[v]
 	if !al.IsResident(v) {
 		al.assign(v, al.Vacancy())
@@ -73,7 +73,7 @@ func (al *Allocator[R, H]) InRegister(v ir.Value) R {
 	return p.reg
 }
 
-func (al *Allocator[R, H]) assign(v ir.Value, r R) {
+func (al *Allocator[R, H]) assign(v lir.Value, r R) {
 	al.places[v].reg = r
 	al.holders[r] = v
 }
@@ -122,10 +122,10 @@ func (al *Allocator[R, H]) spillSlot() int {
 		return slot
 	}
 	al.spills++
-	if al.spills > ir.SpillSlots {
+	if al.spills > lir.SpillSlots {
 		panic("regalloc: a loop has more live values than a work area can hold")
 	}
-	return ir.BroadcastSlots + al.spills - 1
+	return lir.BroadcastSlots + al.spills - 1
 }
 
 // KeepInMemory empties the registers, and gives every value so far a home for as long as the loop runs.
@@ -147,25 +147,25 @@ func (al *Allocator[R, H]) Reserve() R {
 }
 
 // KeepInRegister loads an invariant value into a register that it reserves.
-func (al *Allocator[R, H]) KeepInRegister(v ir.Value) {
+func (al *Allocator[R, H]) KeepInRegister(v lir.Value) {
 	p := &al.places[v]
 	p.reg = al.Reserve()
 	al.machine.LoadVector(p.reg, p.home)
 }
 
 // MayOverwrite reports whether a step may put its result in the register of one of its operands.
-func (al *Allocator[R, H]) MayOverwrite(step *ir.Step, operand int) bool {
-	return step.NextUse[operand] == ir.Never && al.places[step.Operands[operand]].reg < al.limit
+func (al *Allocator[R, H]) MayOverwrite(step *lir.Step, operand int) bool {
+	return step.NextUse[operand] == lir.Never && al.places[step.Operands[operand]].reg < al.limit
 }
 
 // Release notes that a step has taken its operands. The registers of those that die may hold its result.
-func (al *Allocator[R, H]) Release(step *ir.Step) {
+func (al *Allocator[R, H]) Release(step *lir.Step) {
 	for i, v := range step.Operands {
 		if v == 0 {
 			continue
 		}
 		al.NextUse[v] = step.NextUse[i]
-		if p := &al.places[v]; step.NextUse[i] == ir.Never && p.reg != 0 {
+		if p := &al.places[v]; step.NextUse[i] == lir.Never && p.reg != 0 {
 			al.pinned &^= 1 << p.reg
 			al.holders[p.reg] = 0
 			p.reg = 0
@@ -174,20 +174,20 @@ func (al *Allocator[R, H]) Release(step *ir.Step) {
 }
 
 // Result releases a step's operands, and gives the register for its value.
-func (al *Allocator[R, H]) Result(step *ir.Step) R {
+func (al *Allocator[R, H]) Result(step *lir.Step) R {
 	al.Release(step)
 	return al.Define(step, al.Vacancy())
 }
 
 // Define notes that a step leaves its value in a register.
-func (al *Allocator[R, H]) Define(step *ir.Step, r R) R {
+func (al *Allocator[R, H]) Define(step *lir.Step, r R) R {
 	al.assign(step.Result, r)
 	al.NextUse[step.Result] = step.FirstUse
 	return r
 }
 
 // StoreRow has store write a step's value to a row, once nothing needs the row's contents from memory.
-func (al *Allocator[R, H]) StoreRow(step *ir.Step, row H, store func(value R)) {
+func (al *Allocator[R, H]) StoreRow(step *lir.Step, row H, store func(value R)) {
 	v := step.Operands[0]
 	value := al.InRegister(v)
 	if old := step.Replaces; old != 0 && old != v && al.IsUsed(old) {
@@ -204,10 +204,10 @@ func (al *Allocator[R, H]) StoreRow(step *ir.Step, row H, store func(value R)) {
 }
 
 // EndStep frees the slots of dead operands. Until now the step might still have read them.
-func (al *Allocator[R, H]) EndStep(step *ir.Step) {
+func (al *Allocator[R, H]) EndStep(step *lir.Step) {
 	al.pinned = 0
 	for i, v := range step.Operands {
-		if p := &al.places[v]; p.spill != 0 && step.NextUse[i] == ir.Never {
+		if p := &al.places[v]; p.spill != 0 && step.NextUse[i] == lir.Never {
 			al.freeSpills = append(al.freeSpills, p.spill)
 			p.spill = 0
 		}
