@@ -87,7 +87,7 @@ func TestConfigRefusals(t *testing.T) {
 		"try 96":             {CUs: 101},
 		"bytes of VRAM":      {VRAM: 1 << 40},
 		"threads":            {Threads: -1},
-		"no engine":          {Engine: "neon"},
+		"no engine":          {Engine: "sve"},
 		"needs a CPU":        {Topology: &hw.Topology{}},
 	} {
 		_, err := emu.New(config)

@@ -12,7 +12,7 @@ func (f *frame) Barrier(asker *wave.Wave) (signals, members int) {
 	}
 	signals = int(asker.Arrival.Signals)
 	for i := range f.slots[:f.used] {
-		if s := &f.slots[i]; s.stop != wave.Ended && s.Place.Index != asker.Place.Index {
+		if s := &f.slots[i]; s.Stop != wave.Ended && s.Place.Index != asker.Place.Index {
 			signals += int(s.Arrival.Signals)
 		}
 	}
@@ -20,8 +20,8 @@ func (f *frame) Barrier(asker *wave.Wave) (signals, members int) {
 }
 
 // arrive ends a turn at the barrier.
-func (g *group) arrive(s *slot) {
-	s.stop, s.Loaded, s.Defers = wave.AtBarrier, 0, g.dispatch.defers
+func (g *group) arrive(s *wave.Wave) {
+	s.Stop, s.Loaded, s.Defers = wave.AtBarrier, 0, g.dispatch.defers
 	g.frame.arrived++
 }
 
@@ -34,8 +34,8 @@ func (g *group) openBarrier() {
 	f.arrived = 0
 	g.noteRelease()
 	for i := range f.slots[:f.used] {
-		if s := &f.slots[i]; s.stop == wave.AtBarrier {
-			s.stop = wave.Running
+		if s := &f.slots[i]; s.Stop == wave.AtBarrier {
+			s.Stop = wave.Running
 		}
 	}
 }
@@ -55,7 +55,7 @@ func (g *group) openSplitBarrier() {
 	}
 	slots := f.slots[:f.used]
 	for i := range slots {
-		if s := &slots[i]; s.stop != wave.Ended {
+		if s := &slots[i]; s.Stop != wave.Ended {
 			f.leaveIfComplete(s)
 			signals += int(s.Arrival.Signals)
 		}
@@ -69,8 +69,8 @@ func (g *group) openSplitBarrier() {
 		}
 	case f.arrived == f.live:
 		for i := range slots {
-			if s := &slots[i]; s.stop == wave.AtBarrier && s.Arrival.Signals == 0 {
-				at := s.Wave
+			if s := &slots[i]; s.Stop == wave.AtBarrier && s.Arrival.Signals == 0 {
+				at := *s
 				at.PC -= 4
 				g.fault = g.locate(&hw.Fault{Kind: hw.ErrDeadlock, Detail: "s_barrier_wait can never end: the wave has not signalled the barrier"}, &at)
 				return
@@ -79,9 +79,9 @@ func (g *group) openSplitBarrier() {
 	}
 }
 
-func (f *frame) leaveIfComplete(s *slot) {
-	if s.stop == wave.AtBarrier && s.Arrival.Complete {
-		s.stop, s.Arrival.Complete = wave.Running, false
+func (f *frame) leaveIfComplete(s *wave.Wave) {
+	if s.Stop == wave.AtBarrier && s.Arrival.Complete {
+		s.Stop, s.Arrival.Complete = wave.Running, false
 		f.arrived--
 	}
 }

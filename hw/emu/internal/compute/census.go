@@ -12,8 +12,12 @@ import (
 
 // A site is where some waves stand.
 type site struct {
-	pc        hw.Addr
-	atBarrier bool
+	pc   hw.Addr
+	stop wave.Stop
+}
+
+var stateNames = map[wave.Stop]string{
+	wave.AtBarrier: "at the barrier before", wave.Halted: "halted at", wave.AwaitingPage: "waiting for a page at",
 }
 
 type cluster struct {
@@ -41,10 +45,7 @@ func (d *Dispatch) Census() (lines []string) {
 
 	clusters := d.clusters()
 	for _, c := range clusters[:min(len(clusters), maxSites)] {
-		state := "at"
-		if c.atBarrier {
-			state = "at the barrier before"
-		}
+		state := cmp.Or(stateNames[c.stop], "at")
 		lines = append(lines, fmt.Sprintf("%s %s PC %v = entry%+#x: %s (such as workgroup %d,%d,%d, wave %d)",
 			count(uint64(c.waves), "wave"), state, c.pc, int64(c.pc-d.launch.Entry), disassemble(c.example), c.group.id[0], c.group.id[1], c.group.id[2], c.example.Place.Index))
 	}
@@ -74,13 +75,13 @@ func (d *Dispatch) clusters() []cluster {
 	for _, g := range d.waiting {
 		for i := range g.frame.slots[:g.frame.used] {
 			s := &g.frame.slots[i]
-			if s.stop == wave.Ended {
+			if s.Stop == wave.Ended {
 				continue
 			}
-			at := site{s.PC, s.stop == wave.AtBarrier}
+			at := site{s.PC, s.Stop}
 			c, ok := bySite[at]
 			if !ok || g.ordinal < c.group.ordinal {
-				c.site, c.group, c.example = at, g, &s.Wave
+				c.site, c.group, c.example = at, g, s
 			}
 			c.waves++
 			bySite[at] = c

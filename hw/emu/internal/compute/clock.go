@@ -12,9 +12,7 @@ import (
 // sleepCycles is how long a wave that has just yielded asked to sleep.
 func (wk *worker) sleepCycles(w *wave.Wave) uint32 {
 	const soppPrefix, cyclesPerUnit = 0x17f, 64
-	if wk.code.Space != w.Env.Space {
-		wk.code = mem.Port{Space: w.Env.Space}
-	}
+	wk.code.Bind(w.Env.Space, nil)
 	code := wk.code.Direct(w.PC-4, 4, mem.Execute)
 	if code == nil || binary.LittleEndian.Uint32(code)>>23 != soppPrefix {
 		return 0

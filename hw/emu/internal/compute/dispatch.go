@@ -63,6 +63,10 @@ func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
 		ScratchAperture: l.ScratchAperture,
 		Host:            l.Host,
 		Hooks:           l.Hooks,
+		DataPath:        l.DataPath,
+	}
+	if l.OnTrap != nil {
+		d.env.Hooks |= wave.HookTraps
 	}
 	if l.GlobalSync {
 		d.env.GlobalSync = &l.Context.sync

@@ -20,7 +20,8 @@ type group struct {
 
 	// What its part of the current round came to.
 	stats    Stats
-	ordered  bool // some wave waits for the commit phase
+	ordered  bool   // some wave waits for the commit phase
+	traps    []trap // likewise
 	fault    *hw.Fault
 	slept    uint64 // cycles
 	sleeping uint32 // the longest sleep of the present pass
@@ -42,7 +43,7 @@ func (g *group) endObserver() {
 // just ended, so a kernel without barriers keeps a single wave's registers in the host's cache.
 type frame struct {
 	dispatch *Dispatch // that the slots are laid out for
-	slots    []slot
+	slots    []wave.Wave
 	vgprs    []uint32
 	lds      []byte
 	noise    *noise
@@ -54,12 +55,8 @@ type frame struct {
 	used    int // slots
 	live    int // waves that have not ended, started or not
 	arrived int // at the barrier
+	held    int // until they are resumed
 	turns   uint64
-}
-
-type slot struct {
-	wave.Wave
-	stop wave.Stop // why its last turn ended; Running if it may have another
 }
 
 // occupy gives the frame to a workgroup that is about to start.
@@ -73,7 +70,7 @@ func (f *frame) occupy(g *group) {
 	if f.ids != &d.start.ids[0] {
 		f.waves = ceilDiv(f.ids.items, d.env.Lanes)
 	}
-	f.started, f.used, f.live, f.arrived, f.turns = 0, 0, f.waves, 0, 0
+	f.started, f.used, f.live, f.arrived, f.held, f.turns = 0, 0, f.waves, 0, 0, 0
 	if observe := d.launch.Observe; observe != nil {
 		g.observer = observe(wave.GroupID{ID: g.id, Ordinal: g.ordinal, Waves: f.waves})
 	}
@@ -89,7 +86,7 @@ func (f *frame) layOut(d *Dispatch) {
 	f.vgprs = aligned(f.vgprs, d.waves*perWave)
 	f.lds = aligned(f.lds, d.ldsBytes)
 	for i := range f.slots {
-		w := &f.slots[i].Wave
+		w := &f.slots[i]
 		w.Workgroup = f
 		w.ScratchBase = d.launch.Scratch.Base
 		w.Env = &d.env
@@ -100,7 +97,7 @@ func (f *frame) layOut(d *Dispatch) {
 }
 
 // aligned resizes a slice, without keeping its contents. Numbers start on a cache line.
-func aligned[T slot | uint32 | byte](s []T, n int) []T {
+func aligned[T wave.Wave | uint32 | byte](s []T, n int) []T {
 	if cap(s) >= n {
 		return s[:n]
 	}

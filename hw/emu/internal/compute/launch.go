@@ -37,6 +37,11 @@ type Launch struct {
 	Observe func(wave.GroupID) wave.Observer
 	Hooks   wave.Hooks
 
+	// OnTrap, unless nil, is given the faults of waves, which otherwise stop the dispatch.
+	OnTrap TrapHandler
+	// DataPath is for [wave.Env]. It is called on any thread.
+	DataPath func(*wave.Wave) mem.DataPath
+
 	// NeverStalls keeps spinning waves running, for an observer that will feed or interrupt them.
 	NeverStalls bool
 	// NeverDefersStores lets each wave of seed 0 run up to its next barrier, as when captures of revision 0 were recorded.

@@ -74,13 +74,29 @@ func (b *bias) beginPart(g *group) {
 	}
 }
 
+func (wk *worker) givePerturbedTurns(g *group, waves []wave.Wave, budget int64) {
+	for i := 0; i < len(waves) && g.fault == nil; i++ {
+		s := &waves[i]
+		if s.Stop != wave.Running {
+			continue
+		}
+		s.Budget = budget
+		if wk.perturbedTurn(g, s) {
+			continue
+		}
+		stop := wk.engine.Run(s)
+		g.charge(s, budget)
+		wk.endTurn(g, s, stop)
+	}
+}
+
 // perturbedTurn takes the place of a turn, unless it reports false.
-func (wk *worker) perturbedTurn(g *group, s *slot) bool {
+func (wk *worker) perturbedTurn(g *group, s *wave.Wave) bool {
 	switch w := &g.perturbation; {
 	case w.asleep:
-		s.stop = wave.Running
+		s.Stop = wave.Running
 	case w.lag > 0 && s.Place.Index == w.laggard:
-		s.stop = wave.Running
+		s.Stop = wave.Running
 		w.lag--
 	case w.interrupted > 0:
 		wk.interruptedTurn(g, s)
@@ -90,7 +106,7 @@ func (wk *worker) perturbedTurn(g *group, s *slot) bool {
 	return true
 }
 
-func (wk *worker) interruptedTurn(g *group, s *slot) {
+func (wk *worker) interruptedTurn(g *group, s *wave.Wave) {
 	if wk.stepper == nil {
 		wk.stepper = interp.New()
 	}
@@ -99,10 +115,10 @@ func (wk *worker) interruptedTurn(g *group, s *slot) {
 	w, stop := &g.perturbation, wave.Running
 	for ; stop == wave.Running; w.interrupted-- {
 		if w.interrupted <= 0 {
-			stop = wk.stepper.Run(&s.Wave) // up to where a compiled turn could begin
+			stop = wk.stepper.Run(s) // up to where a compiled turn could begin
 			break
 		}
-		in, ordered := wk.stepper.Peek(&s.Wave)
+		in, ordered := wk.stepper.Peek(s)
 		if ordered {
 			stop = wave.Ordered
 			break
@@ -114,13 +130,12 @@ func (wk *worker) interruptedTurn(g *group, s *slot) {
 			}
 			break
 		}
-		stop = wk.stepper.Step(&s.Wave)
+		stop = wk.stepper.Step(s)
 	}
 	g.stats.Interpreted += uint64(budget - s.Budget)
 	g.charge(s, budget)
 	if stop == wave.Faulted {
-		s.stop = stop
-		g.fault = g.locate(wk.stepper.Fault(), &s.Wave)
+		g.trap(s, wk.stepper.Fault())
 		return
 	}
 	wk.endTurn(g, s, stop)

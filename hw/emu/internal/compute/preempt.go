@@ -210,7 +210,7 @@ func (d *Dispatch) place() bool {
 			break
 		}
 		for i := range g.frame.slots[:g.frame.used] {
-			w := &g.frame.slots[i].Wave
+			w := &g.frame.slots[i]
 			g.unit.assign(w, w.Place.Index)
 		}
 		d.unplaced = d.unplaced[1:]

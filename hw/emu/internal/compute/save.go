@@ -22,7 +22,8 @@ type savedGroup struct {
 	waves     int // that it started with
 	live      int
 	turns     uint64
-	deferring uint64 // the waves whose next turn is their first after a barrier
+	deferring uint64              // the waves whose next turn is their first after a barrier
+	held      map[uint8]wave.Stop // by index, the waves that wait to be resumed
 }
 
 func (d *Dispatch) shape() cwsr.Shape {
@@ -75,14 +76,14 @@ func (g *group) store(to *cwsr.Workgroup) {
 	copy(to.LDS, f.lds)
 	for i := range f.slots[:f.used] {
 		s := &f.slots[i]
-		if s.stop == wave.Ended {
+		if s.Stop == wave.Ended {
 			continue
 		}
 		copy(views[0].VGPRs, s.VGPR)
 		clear(views[0].SGPRs[copy(views[0].SGPRs, s.SGPR[:isa.TTMP0]):])
 		views[0].SetState(cwsr.State{
 			PC: s.PC, Exec: s.Pair(isa.EXEC), M0: s.SGPR[isa.M0], Mode: uint32(s.Mode), SCC: s.SCC != 0,
-			AtBarrier: s.stop == wave.AtBarrier, ScratchBase: s.ScratchBase, SchedMode: s.SchedMode,
+			AtBarrier: s.Stop == wave.AtBarrier, ScratchBase: s.ScratchBase, SchedMode: s.SchedMode,
 			BarrierSignals: uint8(s.Arrival.Signals), BarrierComplete: s.Arrival.Complete, Ticket: uint32(s.Ticket),
 			Packet: uint32(g.dispatch.launch.ID), Workgroup: g.id, Index: int(s.Place.Index),
 		})
@@ -97,9 +98,15 @@ func (g *group) forget(order int) {
 		d.saved = map[[3]uint32]savedGroup{}
 	}
 	saved := savedGroup{group: g, order: order, waves: f.waves, live: f.live, turns: f.turns}
+	if f.held > 0 {
+		saved.held = map[uint8]wave.Stop{}
+	}
 	for i := range f.slots[:f.used] {
 		if s := &f.slots[i]; s.Defers != 0 {
 			saved.deferring |= 1 << s.Place.Index
+		}
+		if s := &f.slots[i]; isHeld(s.Stop) {
+			saved.held[s.Place.Index] = s.Stop
 		}
 	}
 	d.saved[g.id] = saved
@@ -109,7 +116,7 @@ func (g *group) forget(order int) {
 	for i := range f.slots[:f.used] {
 		s := &f.slots[i]
 		clear(s.VGPR)
-		s.Wave = wave.Wave{Env: s.Env, Workgroup: f, LDS: s.LDS, VGPR: s.VGPR}
+		*s = wave.Wave{Env: s.Env, Workgroup: f, LDS: s.LDS, VGPR: s.VGPR}
 	}
 	clear(f.lds)
 	d.gpu.pool.frames.Put(f)
@@ -173,7 +180,7 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 		f.layOut(d)
 	}
 	f.ids, f.waves, f.started, f.turns = d.idsOf(s.group), s.waves, s.waves, s.turns
-	f.used, f.live, f.arrived = s.live, s.live, 0
+	f.used, f.live, f.arrived, f.held = s.live, s.live, 0, 0
 	copy(f.lds, from.LDS)
 	var seen uint64
 	for i, view := range from.Waves {
@@ -182,7 +189,7 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 			return fmt.Errorf("%w: workgroup %v holds wave %d of workgroup %v, at PC %v", cwsr.ErrDamaged, s.id, state.Index, state.Workgroup, state.PC)
 		}
 		seen |= 1 << state.Index
-		to.Wave = wave.Wave{
+		*to = wave.Wave{
 			Env: &d.env, LDS: f.lds, VGPR: to.VGPR, Observer: s.observer, Place: wave.Place{Index: uint8(state.Index), XCC: uint8(from.XCC)},
 			PC: state.PC, Mode: wave.Mode(state.Mode), ScratchBase: state.ScratchBase, SchedMode: state.SchedMode, Workgroup: f,
 			Arrival: wave.Arrival{Signals: uint32(state.BarrierSignals), Complete: state.BarrierComplete}, Ticket: wave.Ticket(state.Ticket),
@@ -193,14 +200,17 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 		copy(to.VGPR, view.VGPRs)
 		copy(to.SGPR[:isa.TTMP0], view.SGPRs)
 		copy(to.SGPR[isa.TTMP0:isa.M0], view.TrapTemporaries())
-		to.SGPR[isa.M0], to.stop = state.M0, wave.Running
+		to.SGPR[isa.M0], to.Stop = state.M0, wave.Running
 		to.SetPair(isa.EXEC, state.Exec&d.env.AllLanes())
 		if state.SCC {
 			to.SCC = 1
 		}
 		if state.AtBarrier {
-			to.stop = wave.AtBarrier
+			to.Stop = wave.AtBarrier
 			f.arrived++
+		} else if stop, ok := s.held[to.Place.Index]; ok {
+			to.Stop = stop
+			f.held++
 		}
 	}
 	return nil

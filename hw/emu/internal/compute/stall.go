@@ -2,7 +2,6 @@ package compute
 
 import (
 	"bytes"
-	"errors"
 	"math"
 	"slices"
 
@@ -10,11 +9,12 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
+	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
 // A wave spins if it comes back to the very same state without having changed anything. When all do, and no
 // workgroup can start, rounds are pointless until something that they read changes. That is proved, not
-// guessed: a copy of each wave is interpreted against memory that records reads and accepts no change.
+// guessed: a copy of each wave is interpreted through a data path that records reads and accepts no change.
 const (
 	firstProbe   = 64   // rounds in which no workgroup started
 	probeSpacing = 4096 // at most, in rounds
@@ -32,6 +32,7 @@ type stall struct {
 type proof struct {
 	changes uint64
 	watched map[watch][]byte
+	code    map[*mem.Space]uint64   // its generation
 	polled  map[*Dispatch][]hw.Addr // a few of them, for reports
 }
 
@@ -69,6 +70,11 @@ func (p *Pool) Stalled() bool {
 }
 
 func (pr *proof) holds() bool {
+	for space, then := range pr.code {
+		if space.CodeGeneration() != then {
+			return false
+		}
+	}
 	var now []byte
 	for w, then := range pr.watched {
 		now = slices.Grow(now[:0], w.size)[:w.size]
@@ -80,13 +86,13 @@ func (pr *proof) holds() bool {
 }
 
 func (p *Pool) prove() *proof {
-	pr := &prober{proof: &proof{changes: p.changes, watched: map[watch][]byte{}, polled: map[*Dispatch][]hw.Addr{}}, interpreter: interp.New()}
+	pr := &prober{proof: &proof{changes: p.changes, watched: map[watch][]byte{}, code: map[*mem.Space]uint64{}, polled: map[*Dispatch][]hw.Addr{}}, interpreter: interp.New()}
 	for _, g := range p.gpus {
 		if len(g.dispatches) > 1 && g.oversubscribed() || g.mayChangeTurns() {
 			return nil // a later time slice may differ
 		}
 		for _, d := range g.dispatches {
-			if d.fault != nil || d.launch.NeverStalls || d.wantsRoom() && d.hasRoom() || !pr.allSpin(d) {
+			if d.fault != nil || d.launch.NeverStalls || d.env.DataPath != nil || d.wantsRoom() && d.hasRoom() || !pr.allSpin(d) {
 				return nil
 			}
 		}
@@ -94,7 +100,7 @@ func (p *Pool) prove() *proof {
 	return pr.proof
 }
 
-// A prober is the memory and the host of the waves that it tries out.
+// A prober is the data path and the host of the waves that it tries out.
 type prober struct {
 	*proof
 	interpreter *interp.Interpreter
@@ -109,12 +115,10 @@ type prober struct {
 func (pr *prober) allSpin(d *Dispatch) bool {
 	d.launch.Space.Cache().Flush()
 	pr.dispatch, pr.env = d, d.env
-	pr.env.Space = mem.NewSpace()
 	pr.env.Host = pr
 	pr.env.Hooks = 0
-	if pr.env.Space.Map(&mem.Mapping{Size: math.MaxInt64, Access: mem.Read | mem.Write | mem.Execute, Remote: pr}) != nil {
-		return false
-	}
+	pr.env.DataPath = func(*wave.Wave) mem.DataPath { return pr }
+	pr.code[d.env.Space] = d.env.Space.CodeGeneration()
 	if d.env.GlobalSync != nil {
 		pr.env.GlobalSync = new(*d.env.GlobalSync)
 	}
@@ -125,13 +129,13 @@ func (pr *prober) allSpin(d *Dispatch) bool {
 // groupSpins holds if every wave loops, or else if those that do not wait for one whose loop has no barrier.
 func (pr *prober) groupSpins(f *frame) bool {
 	pr.lds = append(pr.lds[:0], f.lds...)
-	barrierHeld := false
+	barrierHeld := f.held > 0
 	for _, stop := range []wave.Stop{wave.Running, wave.AtBarrier} {
 		for i := range f.slots[:f.used] {
-			if f.slots[i].stop != stop {
+			if f.slots[i].Stop != stop {
 				continue
 			}
-			loops, meetsBarrier := pr.try(&f.slots[i].Wave, f.lds)
+			loops, meetsBarrier := pr.try(&f.slots[i], f.lds)
 			if !loops {
 				return false
 			}
@@ -158,6 +162,9 @@ func (pr *prober) try(original *wave.Wave, lds []byte) (loops, meetsBarrier bool
 	copyWave(mark, w)
 	for step := 1; step <= 2*probeSteps; step++ {
 		w.Budget = math.MaxInt64
+		if in, _ := pr.interpreter.Peek(w); in.Op == isa.SIcacheInv { // the copy must not flush the real cache
+			break
+		}
 		stop := pr.interpreter.Step(w)
 		if stop == wave.Ended || stop == wave.Faulted || pr.effect || !bytes.Equal(pr.lds, lds) {
 			break
@@ -173,16 +180,14 @@ func (pr *prober) try(original *wave.Wave, lds []byte) (loops, meetsBarrier bool
 	return false, false
 }
 
-var errEffect = errors.New("the wave does not spin")
-
-func (pr *prober) ReadAt(p []byte, offset int64) (int, error) {
-	d, addr := pr.dispatch, hw.Addr(offset)
-	if d.launch.Space.Read(addr, p) != nil {
-		return 0, errEffect
+func (pr *prober) Load(addr hw.Addr, p []byte) *hw.Fault {
+	d := pr.dispatch
+	if fault := d.launch.Space.Read(addr, p); fault != nil {
+		return fault
 	}
 	scratch := &d.launch.Scratch
 	if uint64(addr-scratch.Base) < uint64(scratch.Slots)*uint64(scratch.BytesPerWave) {
-		return len(p), nil // only the wave itself writes there
+		return nil // only the wave itself writes there
 	}
 	key := watch{d.launch.Space, addr, len(p)}
 	if then, ok := pr.watched[key]; ok {
@@ -191,20 +196,20 @@ func (pr *prober) ReadAt(p []byte, offset int64) (int, error) {
 		pr.watched[key], pr.effect = slices.Clone(p), pr.effect || len(pr.watched) == maxWatched
 	}
 	const reported = 4
-	if polled := pr.polled[d]; len(polled) < reported && !slices.Contains(polled, addr) && !pr.isCode(addr) {
+	if polled := pr.polled[d]; len(polled) < reported && !slices.Contains(polled, addr) {
 		pr.polled[d] = append(polled, addr)
 	}
-	return len(p), nil
+	return nil
 }
 
-func (pr *prober) isCode(addr hw.Addr) bool { return addr-pr.attempt.PC < hw.PageSize }
-
-func (pr *prober) WriteAt(p []byte, offset int64) (int, error) {
+func (pr *prober) Store(addr hw.Addr, p []byte) *hw.Fault {
+	if _, fault := pr.dispatch.launch.Space.Resolve(addr, mem.Write); fault != nil {
+		return fault
+	}
 	old := make([]byte, len(p))
-	_, err := pr.ReadAt(old, offset)
-	_, fault := pr.dispatch.launch.Space.Resolve(hw.Addr(offset), mem.Write)
-	pr.effect = pr.effect || fault != nil || !bytes.Equal(old, p)
-	return len(p), err
+	fault := pr.Load(addr, old)
+	pr.effect = pr.effect || !bytes.Equal(old, p)
+	return fault
 }
 
 func (pr *prober) Clock() (cycles, realtime uint64) {

@@ -1,7 +1,6 @@
 package compute
 
 import (
-	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
@@ -21,7 +20,8 @@ type worker struct {
 	engine  wave.Engine
 	stepper *interp.Interpreter // for interrupted workgroups
 	code    mem.Port            // to what precedes a wave's PC
-	spare   *frame              // the last to fall vacant, which is still in this thread's cache
+	turns   wave.Pass
+	spare   *frame // the last to fall vacant, which is still in this thread's cache
 }
 
 // run is a workgroup's part in a round. Its waves take turns until all have ended, one waits for the
@@ -34,11 +34,14 @@ func (wk *worker) run(g *group) {
 	if bias := wk.pool.bias; bias != nil {
 		bias.beginPart(g)
 	}
+	for i := range f.slots[:f.used] {
+		f.slots[i].Thread = wk.index
+	}
 	interpreted := wk.engine.Interpreted()
 	wk.engine.Bind(&g.dispatch.env)
 	for f.live > 0 && !g.ordered && g.fault == nil && g.stats.Instructions < g.dispatch.groupBudget {
 		wk.pass(g, wk.plan(g))
-		if g.perturbation.asleep {
+		if g.perturbation.asleep || f.held > 0 && f.isHeldUp() {
 			break
 		}
 	}
@@ -55,6 +58,7 @@ type plan struct {
 	first     int // the wave that goes first
 	budget    int64
 	batches   bool // the engine may start several waves at once
+	repeats   bool // and go on to further passes
 	perturbed bool // a turn may be missed, or cut short
 }
 
@@ -62,39 +66,28 @@ type plan struct {
 func (wk *worker) plan(g *group) plan {
 	f, budget := g.frame, g.dispatch.turnBudget
 	if wk.pool.seed == 0 {
-		return plan{budget: budget, batches: g.dispatch.start.areAlike && !g.observesWaves()}
+		d, unobserved := g.dispatch, !g.observesWaves()
+		return plan{budget: budget, batches: unobserved && d.start.areAlike, repeats: unobserved && d.env.Target.Gen < isa.RDNA4}
 	}
 	f.turns++
 	draw := mix(g.key(), f.turns)
 	return plan{first: int(draw % uint64(f.waves)), budget: budget >> (draw >> 32 % 8), perturbed: wk.pool.bias != nil}
 }
 
-// pass gives one turn to each wave that can take it. Many turns are a few instructions long, so what lies between
-// them counts.
+// pass gives one turn to each wave that can take it.
 func (wk *worker) pass(g *group, p plan) {
 	f := g.frame
 	g.openBarrier()
-	for i := 0; i < f.used && g.fault == nil; i++ {
-		s := &f.slots[rotate(i, p.first, f.used)]
-		if s.stop != wave.Running {
-			continue
-		}
-		s.Budget, s.Thread = p.budget, wk.index
-		if p.perturbed && wk.perturbedTurn(g, s) {
-			continue
-		}
-		stop := wk.engine.Run(&s.Wave)
-		g.charge(s, p.budget)
-		if stop == wave.AtBarrier { // as most turns here end, which is worth saving a call for
-			g.arrive(s)
-		} else {
-			wk.endTurn(g, s, stop)
-		}
+	if p.first == 0 {
+		wk.giveTurns(g, f.slots[:f.used], p)
+	} else if f.used > 0 {
+		wk.giveTurns(g, f.slots[p.first%f.used:f.used], p)
+		wk.giveTurns(g, f.slots[:p.first%f.used], p)
 	}
 	for f.started < f.waves && g.fault == nil {
 		s := &f.slots[f.used]
 		wk.start(g, s, p)
-		if s.stop != wave.Ended { // or else the next wave takes its slot
+		if s.Stop != wave.Ended { // or else the next wave takes its slot
 			f.used++
 		}
 	}
@@ -105,11 +98,35 @@ func (wk *worker) pass(g *group, p plan) {
 	g.sleeping = 0
 }
 
+// giveTurns is for some neighbours among the waves that have started.
+func (wk *worker) giveTurns(g *group, waves []wave.Wave, p plan) {
+	if p.perturbed {
+		wk.givePerturbedTurns(g, waves, p.budget)
+		return
+	}
+	f, pass := g.frame, &wk.turns
+	pass.Budget, pass.Defers, pass.Limit = p.budget, g.dispatch.defers, 0
+	pass.Spent, pass.Arrived = 0, int64(f.arrived)
+	if p.repeats && f.started == f.waves && f.live == len(waves) && f.held == 0 {
+		pass.Limit = int64(g.dispatch.groupBudget - g.stats.Instructions)
+	}
+	for len(waves) > 0 && g.fault == nil {
+		i := wk.engine.Pass(pass, waves)
+		if i == len(waves) {
+			break
+		}
+		wk.endTurn(g, &waves[i], waves[i].Stop)
+		waves, pass.Limit = waves[i+1:], 0
+	}
+	g.stats.Instructions += uint64(pass.Spent)
+	f.arrived = int(pass.Arrived)
+}
+
 // start gives a new wave its first turn. The engine may start those after it too, as long as they end in theirs.
-func (wk *worker) start(g *group, s *slot, p plan) {
+func (wk *worker) start(g *group, s *wave.Wave, p plan) {
 	f := g.frame
 	index := rotate(f.started, p.first, f.waves)
-	ids := g.startWave(&s.Wave, index, wk.engine)
+	ids := g.startWave(s, index, wk.engine)
 	s.Budget, s.Thread = p.budget, wk.index
 	if g.observer != nil {
 		s.Observer = g.observer
@@ -125,13 +142,13 @@ func (wk *worker) start(g *group, s *slot, p plan) {
 		wk.engine.CopyRows(s.VGPR, ids.rows)
 	}
 	if g.observesWaves() {
-		g.observer.Started(&s.Wave)
+		g.observer.Started(s)
 	}
 	if p.perturbed && wk.perturbedTurn(g, s) {
 		return
 	}
 
-	stop, spent := wk.engine.Start(&s.Wave, batch)
+	stop, spent := wk.engine.Start(s, batch)
 	ended := int(s.Place.Index) - index
 	f.started += ended
 	f.live -= ended
@@ -147,63 +164,43 @@ func rotate(i, by, n int) int {
 	return (i + by) % n
 }
 
-// commit executes the ordered operations that a workgroup's waves wait at.
+// commit executes the ordered operations that a workgroup's waves wait at, and handles their traps.
 func (wk *worker) commit(g *group) {
 	g.ordered = false
 	f, interpreted := g.frame, wk.engine.Interpreted()
 	for i := 0; i < f.used && g.fault == nil; i++ {
-		if s := &f.slots[i]; s.stop == wave.Ordered {
+		if s := &f.slots[i]; s.Stop == wave.Ordered {
 			s.Budget, s.Thread = 1, wk.index
 			mem.Fence() // the host may be watching, or have been watched
-			stop := wk.engine.Commit(&s.Wave)
+			stop := wk.engine.Commit(s)
 			mem.Fence()
 			g.charge(s, 1)
 			wk.endTurn(g, s, stop)
 		}
 	}
+	g.handleTraps()
 	g.stats.Interpreted += wk.engine.Interpreted() - interpreted
 }
 
 // charge counts a turn that began with the given budget.
-func (g *group) charge(s *slot, budget int64) { g.stats.Instructions += uint64(budget - s.Budget) }
+func (g *group) charge(s *wave.Wave, budget int64) { g.stats.Instructions += uint64(budget - s.Budget) }
 
-func (wk *worker) endTurn(g *group, s *slot, stop wave.Stop) {
-	s.stop, s.Loaded, s.Defers = stop, 0, 0
+func (wk *worker) endTurn(g *group, s *wave.Wave, stop wave.Stop) {
+	s.Stop, s.Loaded, s.Defers = stop, 0, 0
 	switch stop {
-	case wave.Running:
+	case wave.Running, wave.Deferred:
+		s.Stop = wave.Running
 	case wave.Yielded:
-		s.stop, g.sleeping = wave.Running, max(g.sleeping, wk.sleepCycles(&s.Wave))
+		s.Stop, g.sleeping = wave.Running, max(g.sleeping, wk.sleepCycles(s))
 	case wave.Ended:
 		g.frame.live--
 	case wave.AtBarrier:
 		g.arrive(s)
 	case wave.Ordered:
 		g.ordered = true
-	case wave.Faulted:
-		g.fault = g.locate(wk.engine.Fault(), &s.Wave)
+	default:
+		g.trap(s, wk.engine.Fault())
 	}
-}
-
-// locate adds to a fault where it happened.
-func (g *group) locate(cause *hw.Fault, w *wave.Wave) *hw.Fault {
-	fault := *cause
-	fault.GPU = g.dispatch.gpu.info.ID
-	fault.Wave = &hw.WaveLocation{
-		Entry:       g.dispatch.launch.Entry,
-		PC:          w.PC,
-		Instruction: disassemble(w),
-		Workgroup:   g.id,
-		Wave:        int(w.Place.Index),
-	}
-	return &fault
-}
-
-func disassemble(w *wave.Wave) string {
-	in, err := w.Env.Target.Decode(w.Env.Fetch(w.PC, new([isa.MaxInstSize]byte)), w.Env.Lanes)
-	if err != nil {
-		return ""
-	}
-	return in.String()
 }
 
 func (wk *worker) takeFrame() *frame {

@@ -105,7 +105,7 @@ func (t *transfer) update(lane, size int, a *atomicLane) (old uint64, fault *hw.
 		}
 		addr = t.buffer.address(at)
 	}
-	return t.ports.update(addr, room, a)
+	return t.port.update(addr, room, a)
 }
 
 // atomicFromLDS is ds_*_src2, whose operand lies at a distance from the value that it updates.

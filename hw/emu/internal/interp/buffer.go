@@ -234,7 +234,7 @@ func (t *transfer) moveElement(at position, p []byte, access mem.Access) *hw.Fau
 		if private && addr-uint64(w.ScratchBase) >= uint64(w.Env.ScratchBytes) {
 			return scratchOverflow(w, privateOffset(w, addr))
 		}
-		if fault := t.ports.transfer(addr, part, access); fault != nil {
+		if fault := t.port.transfer(addr, part, access); fault != nil {
 			return fault
 		}
 		at = at.plus(len(part))

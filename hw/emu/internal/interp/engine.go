@@ -29,6 +29,8 @@ func (e *engine) Run(w *wave.Wave) wave.Stop {
 	return stop
 }
 
+func (e *engine) Pass(p *wave.Pass, waves []wave.Wave) int { return p.Each(e, waves) }
+
 func (e *engine) Commit(w *wave.Wave) wave.Stop {
 	budget := w.Budget
 	stop := e.interpreter.Step(w)

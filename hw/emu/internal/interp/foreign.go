@@ -12,40 +12,6 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// copies are the last few windows on foreign memory.
-type copies struct {
-	recent [4]mem.Window
-	oldest uint
-}
-
-// copyAround gives an empty window unless the mapping is foreign, and its cache has the address.
-func (c *mappingCache) copyAround(m *mem.Mapping, addr hw.Addr, access mem.Access) *mem.Window {
-	known := &c.copies[access/mem.Write]
-	for i := range known.recent {
-		if w := &known.recent[i]; w.Holds(addr, 1) {
-			return w
-		}
-	}
-	known.oldest++
-	w := &known.recent[known.oldest%uint(len(known.recent))]
-	*w = m.Window(addr, 1, access)
-	return w
-}
-
-// storeToCopy is a short way to foreign memory, and reports whether it led there.
-func (c *mappingCache) storeToCopy(addr hw.Addr, p []byte) bool {
-	m := c.mapping(uint64(addr))
-	if m == nil || m.Data != nil {
-		return false
-	}
-	w := c.copyAround(m, addr, mem.Write)
-	if !w.Holds(addr, len(p)) {
-		return false
-	}
-	w.Store(addr, p)
-	return true
-}
-
 // returnTo notes the registers of an instruction's result, if it has one.
 func (a *atomicLane) returnTo(w *wave.Wave, dst *isa.Operand, lane int) {
 	var words []uint32
@@ -92,7 +58,7 @@ func (a *postedLane) Done(old uint64) {
 }
 
 // asUpdate puts an operation in the terms of a program's agent.
-func (c *mappingCache) asUpdate(lane *atomicLane) mem.Update {
+func (c *port) asUpdate(lane *atomicLane) mem.Update {
 	if len(c.posted) == 0 {
 		c.posted = make([]postedLane, alu.MaxLanes)
 	}
@@ -122,12 +88,12 @@ func noteRelease(w *wave.Wave, in *isa.Inst) {
 // storesFlag reports whether the host must see a store after the wave's earlier ones, given the addresses of its lanes.
 func (t *transfer) storesFlag(addr *[alu.MaxLanes]uint64, size int) bool {
 	w, lanes := t.w, t.w.Exec()
-	if w.Env.Space.Cache() == nil || lanes&^(t.shared|t.private) == 0 {
+	if w.Env.Space.Cache() == nil || t.port.Path != nil || lanes&^(t.shared|t.private) == 0 {
 		return false
 	}
 	lowest, highest := uint64(math.MaxUint64), uint64(0)
 	each(lanes&^(t.shared|t.private), func(lane int) { lowest, highest = min(lowest, addr[lane]), max(highest, addr[lane]) })
-	if m := t.ports.mapping(lowest); m == nil || !m.System {
+	if m := t.port.Find(hw.Addr(lowest)); m == nil || !m.System {
 		return false
 	}
 	released := w.Released != 0

@@ -83,7 +83,7 @@ func (it *Interpreter) image(w *wave.Wave, in *isa.Inst) wave.Stop {
 		it.images = new(imageUnit)
 	}
 	u := it.images
-	u.ports = &it.mappings
+	u.port = &it.port
 	if fault := u.plan(w, in); fault != nil {
 		return it.fail(fault)
 	}
@@ -256,7 +256,7 @@ func (u *imageUnit) fetch(t *tap) *hw.Fault {
 	if t.inside != u.w.Env.AllLanes() {
 		clear(e[:(size+3)/4])
 	}
-	near, lanes := u.ports.window(t.addr[bits.TrailingZeros64(t.inside)%texel.MaxLanes], mem.Read), t.inside
+	near, lanes := u.port.window(t.addr[bits.TrailingZeros64(t.inside)%texel.MaxLanes], mem.Read), t.inside
 	if size == 4 {
 		lanes = near.gatherDwords(&e[0], &t.addr, lanes)
 	}
@@ -265,7 +265,7 @@ func (u *imageUnit) fetch(t *tap) *hw.Fault {
 		p := near.span(t.addr[lane], size)
 		if p == nil {
 			p = u.bytes[:size]
-			if fault := u.ports.transfer(t.addr[lane], p, mem.Read); fault != nil {
+			if fault := u.port.transfer(t.addr[lane], p, mem.Read); fault != nil {
 				return fault
 			}
 		}
@@ -446,7 +446,7 @@ func (u *imageUnit) storeTexels() *hw.Fault {
 //go:norace
 func (u *imageUnit) scatter(t *tap) *hw.Fault {
 	size := u.format.Bytes()
-	near := u.ports.window(t.addr[bits.TrailingZeros64(t.inside)%texel.MaxLanes], mem.Write)
+	near := u.port.window(t.addr[bits.TrailingZeros64(t.inside)%texel.MaxLanes], mem.Write)
 	for lanes := t.inside; lanes != 0; lanes &= lanes - 1 {
 		lane := bits.TrailingZeros64(lanes) % texel.MaxLanes
 		p := near.span(t.addr[lane], size)
@@ -459,7 +459,7 @@ func (u *imageUnit) scatter(t *tap) *hw.Fault {
 		}
 		if p != nil {
 			mem.Move(p, u.bytes[:])
-		} else if fault := u.ports.transfer(t.addr[lane], u.bytes[:size], mem.Write); fault != nil {
+		} else if fault := u.port.transfer(t.addr[lane], u.bytes[:size], mem.Write); fault != nil {
 			return fault
 		}
 	}
@@ -481,7 +481,7 @@ func (u *imageUnit) updateTexels() *hw.Fault {
 		lane := bits.TrailingZeros64(lanes)
 		a := atomicLane{op: update, data: laneWord(data, count, lane, size), second: laneWord(second, count, lane, size)}
 		a.returnTo(w, &u.in.Dst, lane)
-		old, fault := u.ports.update(t.addr[lane], u.bytes[:size], &a)
+		old, fault := u.port.update(t.addr[lane], u.bytes[:size], &a)
 		if fault != nil {
 			return fault
 		}

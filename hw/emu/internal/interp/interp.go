@@ -13,6 +13,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/matrix"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -26,7 +27,7 @@ type Interpreter struct {
 	jumped bool
 
 	code      codeCache
-	mappings  mappingCache
+	port      port
 	stages    [2]stage // one for each half of a VOPD pair
 	matrix    matrix.Unit
 	transfer  transfer
@@ -43,6 +44,12 @@ func New() *Interpreter { return new(Interpreter) }
 // Fault is the cause of the last [wave.Faulted].
 func (it *Interpreter) Fault() *hw.Fault { return it.fault }
 
+// Port is the way to memory of this thread, ready for a wave.
+func (it *Interpreter) Port(w *wave.Wave) *mem.Port {
+	w.Env.Bind(&it.port.Port, w)
+	return &it.port.Port
+}
+
 // Run gives a wave one turn.
 func (it *Interpreter) Run(w *wave.Wave) wave.Stop {
 	p := it.begin(w)
@@ -51,7 +58,7 @@ func (it *Interpreter) Run(w *wave.Wave) wave.Stop {
 			return wave.Ordered
 		}
 		if defers(w, &s.inst) {
-			return wave.Yielded
+			return wave.Deferred
 		}
 		if stop := it.charge(w, s); stop != wave.Running {
 			return stop
@@ -64,7 +71,7 @@ func (it *Interpreter) RunToJump(w *wave.Wave) wave.Stop {
 	p := it.begin(w)
 	for s := p.at(w); !s.ordered; s = p.after(s, w) {
 		if defers(w, &s.inst) {
-			return wave.Yielded
+			return wave.Deferred
 		}
 		if stop := it.charge(w, s); stop != wave.Running || it.jumped {
 			return stop
@@ -92,12 +99,12 @@ func (it *Interpreter) Execute(w *wave.Wave, in *isa.Inst) wave.Stop {
 	if fault := Check(&w.Env.Layout, in); fault != nil {
 		return it.fail(fault)
 	}
-	it.mappings.validate(w.Env.Space)
+	w.Env.Bind(&it.port.Port, w)
 	return it.execute(w, in)
 }
 
 func (it *Interpreter) begin(w *wave.Wave) *program {
-	it.mappings.validate(w.Env.Space)
+	w.Env.Bind(&it.port.Port, w)
 	return it.code.programFor(w.Env)
 }
 

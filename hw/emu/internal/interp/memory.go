@@ -30,7 +30,7 @@ type addresses struct {
 // A transfer is a vector memory instruction in progress.
 type transfer struct {
 	addresses
-	ports *mappingCache
+	port *port
 
 	direct [alu.MaxLanes]uint64
 	bytes  [64]byte // one lane's data, or a scalar access's
@@ -85,7 +85,7 @@ func onLanes(f func(*transfer) *hw.Fault) handler {
 			return wave.Running
 		}
 		t := &it.transfer
-		t.w, t.in, t.ports = w, in, &it.mappings
+		t.w, t.in, t.port = w, in, &it.port
 		return it.outcome(f(t))
 	}
 }
@@ -190,7 +190,7 @@ func (t *transfer) shortcut(lanes uint64, size int, access mem.Access) (window, 
 	default:
 		addr = &t.addr
 	}
-	return t.ports.window(addr[bits.TrailingZeros64(lanes)], access), addr
+	return t.port.window(addr[bits.TrailingZeros64(lanes)], access), addr
 }
 
 // move reads or writes one lane's bytes, wherever they are.
@@ -203,11 +203,11 @@ func (t *transfer) move(lane int, p []byte, access mem.Access) *hw.Fault {
 		transferLDS(t.w, uint32(addr), p, access)
 		return nil
 	case t.private>>lane&1 != 0:
-		return t.ports.transferScratch(t.w, lane, uint32(addr), p, access)
+		return t.port.transferScratch(t.w, lane, uint32(addr), p, access)
 	case t.in.Mem.Space == isa.Buffer:
 		return t.moveInBuffer(lane, p, access)
 	default:
-		return t.ports.transfer(addr, p, access)
+		return t.port.transfer(addr, p, access)
 	}
 }
 
@@ -257,9 +257,9 @@ func (t *transfer) read(dst []uint32, size int, lanes uint64) *hw.Fault {
 func (t *transfer) write(src []uint32, size int) *hw.Fault {
 	lanes, count := t.w.Exec(), t.w.Env.Lanes
 	near, addr := t.shortcut(lanes, size, mem.Write)
-	t.ports.storesFlag = t.storesFlag(addr, size)
-	if t.ports.storesFlag {
-		defer func() { t.ports.storesFlag = false }()
+	t.port.storesFlag = t.storesFlag(addr, size)
+	if t.port.storesFlag {
+		defer func() { t.port.storesFlag = false }()
 		if near.data != nil {
 			t.w.Env.Space.Cache().Publish()
 		}

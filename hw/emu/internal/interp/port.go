@@ -13,21 +13,11 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-// A mappingCache is the way to global memory. It remembers the last few direct mappings.
-type mappingCache struct {
-	space      *mem.Space
-	generation uint64
-	recent     [8]*mem.Mapping
-	oldest     uint
-	copies     [2]copies    // of foreign memory, to read and to write
+// A port is the way to global memory.
+type port struct {
+	mem.Port
 	storesFlag bool         // the instruction in progress may
 	posted     []postedLane // room for some more
-}
-
-func (c *mappingCache) validate(space *mem.Space) {
-	if c.space != space || c.generation != space.Generation() {
-		*c = mappingCache{space: space, generation: space.Generation()}
-	}
 }
 
 // A window is memory that may be accessed in place. What does so hides from the race detector, for the reason that [mem.Move] gives.
@@ -115,30 +105,13 @@ func (v window) scatter(src []uint32, addr *[alu.MaxLanes]uint64, lanes uint64) 
 	return lanes >> run << run
 }
 
-// mapping is nil for an address that is not mapped.
-func (c *mappingCache) mapping(addr uint64) *mem.Mapping {
-	for _, m := range &c.recent {
-		if m != nil && addr-uint64(m.Start) < m.Size {
-			return m
-		}
+// window returns memory around addr that plain moves can access in place, or else an empty window.
+func (c *port) window(addr uint64, access mem.Access) window {
+	if m := c.Find(hw.Addr(addr)); access != mem.Read && (m == nil || m.Data == nil) {
+		return window{} // a store to a copy must be marked
 	}
-	found := c.space.Find(hw.Addr(addr))
-	c.recent[c.oldest%uint(len(c.recent))] = found
-	c.oldest++
-	return found
-}
-
-// window returns memory around addr that allows the access in place, or else an empty window.
-func (c *mappingCache) window(addr uint64, access mem.Access) window {
-	found := c.mapping(addr)
-	if found == nil || found.Access&access != access {
-		return window{}
-	}
-	if found.Data == nil && access == mem.Read {
-		w := c.copyAround(found, hw.Addr(addr), access)
-		return window{uint64(w.Start), w.Data}
-	}
-	return window{uint64(found.Start), found.Data}
+	w := c.Window(hw.Addr(addr), 1, access)
+	return window{uint64(w.Start), w.Data}
 }
 
 // move copies in the direction of an access: into p for a read, and out of it for a write.
@@ -150,18 +123,15 @@ func move(memory, p []byte, access mem.Access) {
 	}
 }
 
-func (c *mappingCache) transfer(addr uint64, p []byte, access mem.Access) *hw.Fault {
+func (c *port) transfer(addr uint64, p []byte, access mem.Access) *hw.Fault {
 	if memory := c.window(addr, access).span(addr, len(p)); memory != nil {
 		move(memory, p, access)
 		return nil
 	}
 	if c.storesFlag {
-		return c.space.StoreFlag(hw.Addr(addr), p)
+		return c.Space.StoreFlag(hw.Addr(addr), p)
 	}
-	if access == mem.Write && c.storeToCopy(hw.Addr(addr), p) {
-		return nil
-	}
-	return c.space.Cached(hw.Addr(addr), p, access)
+	return c.Transfer(hw.Addr(addr), p, access)
 }
 
 func loadWord(p []byte) uint64 {
@@ -194,7 +164,7 @@ type atomicLane struct {
 func (a *atomicLane) apply(old uint64) uint64 { return a.op.Apply(old, a.data, a.second) }
 
 // update replaces 4 or 8 bytes of global memory, atomically for the host too.
-func (c *mappingCache) update(addr uint64, room []byte, a *atomicLane) (old uint64, fault *hw.Fault) {
+func (c *port) update(addr uint64, room []byte, a *atomicLane) (old uint64, fault *hw.Fault) {
 	size, f := len(room), a.apply
 	if addr%uint64(size) != 0 {
 		return 0, misalignedAtomic(addr, size)
@@ -202,10 +172,10 @@ func (c *mappingCache) update(addr uint64, room []byte, a *atomicLane) (old uint
 	memory := c.window(addr, mem.Read|mem.Write).span(addr, size)
 	at := unsafe.Pointer(unsafe.SliceData(memory))
 	if memory == nil || uintptr(at)%uintptr(size) != 0 {
-		if m := c.mapping(addr); m != nil && m.Access&mem.Write != 0 && m.Foreign() != nil {
+		if m := c.Find(hw.Addr(addr)); m != nil && m.Access&mem.Write != 0 && m.Foreign() != nil && c.Path == nil {
 			return 0, m.Post(hw.Addr(addr), c.asUpdate(a))
 		}
-		_, fault = c.space.Resolve(hw.Addr(addr), mem.Read|mem.Write)
+		_, fault = c.Space.Resolve(hw.Addr(addr), mem.Read|mem.Write)
 		if fault == nil {
 			fault = c.transfer(addr, room, mem.Read)
 		}
@@ -265,7 +235,7 @@ func scratchOverflow(w *wave.Wave, offset uint32) *hw.Fault {
 		int32(offset), int(w.Env.ScratchBytes)/w.Env.Lanes)
 }
 
-func (c *mappingCache) transferScratch(w *wave.Wave, lane int, offset uint32, p []byte, access mem.Access) *hw.Fault {
+func (c *port) transferScratch(w *wave.Wave, lane int, offset uint32, p []byte, access mem.Access) *hw.Fault {
 	for len(p) > 0 {
 		part := p[:min(len(p), int(4-offset%4))]
 		addr, inRange := scratchAddress(w, lane, offset)

@@ -37,7 +37,7 @@ func (it *Interpreter) scalarLoad(w *wave.Wave, in *isa.Inst) wave.Stop {
 	addr, valid := scalarAddress(w, in)
 	p := it.transfer.bytes[:]
 	clear(p)
-	if fault := it.mappings.transfer(addr, p[:valid], mem.Read); fault != nil {
+	if fault := it.port.transfer(addr, p[:valid], mem.Read); fault != nil {
 		return it.fail(fault)
 	}
 	switch dst := &in.Dst; {
@@ -63,7 +63,7 @@ func (it *Interpreter) scalarData(w *wave.Wave, o *isa.Operand) []byte {
 
 func (it *Interpreter) scalarStore(w *wave.Wave, in *isa.Inst) wave.Stop {
 	addr, valid := scalarAddress(w, in)
-	return it.outcome(it.mappings.transfer(addr, it.scalarData(w, &in.Src[isa.SrcData])[:valid], mem.Write))
+	return it.outcome(it.port.transfer(addr, it.scalarData(w, &in.Src[isa.SrcData])[:valid], mem.Write))
 }
 
 func (it *Interpreter) scalarAtomic(w *wave.Wave, in *isa.Inst) wave.Stop {
@@ -76,7 +76,7 @@ func (it *Interpreter) scalarAtomic(w *wave.Wave, in *isa.Inst) wave.Stop {
 	p := it.scalarData(w, &in.Src[isa.SrcData])
 	a := atomicLane{op: update, data: loadWord(p[:size]), second: loadWord(p[len(p)-size:])}
 	a.returnTo(w, &in.Dst, 0)
-	old, fault := it.mappings.update(addr, p[:size], &a)
+	old, fault := it.port.update(addr, p[:size], &a)
 	if fault == nil {
 		setScalar(w, &in.Dst, old)
 	}

@@ -103,11 +103,7 @@ func (t *Thread) Start(w *wave.Wave, batch wave.Batch) (stop wave.Stop, spent in
 	b := &t.frame.Batch
 	b.IDs, b.LastIDs = uintptr(unsafe.Pointer(&ids[0])), uintptr(unsafe.Pointer(&ids[:waves*len(ids)][(waves-1)*len(ids)]))
 	b.Budget, b.Spent, t.ids = w.Budget, 0, &ids[0]
-	code := t.call(w, t.start.Address)
-	stop = wave.Stop(code)
-	if code >= abi.FirstExitCode || stop == wave.Running {
-		stop = t.finishTurn(w, code)
-	}
+	stop = t.finishTurn(w, t.call(w, t.start.Address))
 	b.End()
 	return stop, b.Spent
 }
@@ -118,28 +114,72 @@ func (t *Thread) findStart(w *wave.Wave) bool {
 	return at.IDs.Rows != 0 && t.lookUp(at, &t.start)
 }
 
-// Run implements [wave.Engine]. Most turns are short, and take one call.
+// Run implements [wave.Engine].
 func (t *Thread) Run(w *wave.Wave) wave.Stop {
-	code := uint64(wave.Running)
-	if resume := &t.frame.Resumes[w.Place.Index%abi.MaxWaves]; *resume != 0 {
-		address := *resume
-		*resume = 0
-		code = t.call(w, address)
-	} else if cached := &t.frame.Targets[abi.TargetIndex(w.PC)]; cached.PC == w.PC && cached.Tag == abi.Tag(w.Mode, false) {
-		code = t.call(w, cached.Address)
-	}
-	stop := wave.Stop(code)
-	if code >= abi.FirstExitCode || stop == wave.Running {
-		stop = t.finishTurn(w, code)
-	}
+	stop := t.finishTurn(w, t.beginTurn(w))
 	if w.Env.Hooks&wave.HookSums != 0 {
 		t.reportRuns(w)
 	}
 	return stop
 }
 
-// finishTurn goes on from an exit of native code.
+// Pass implements [wave.Engine]. Native code goes on from a wave that pauses to the next, as long as that has paused too.
+func (t *Thread) Pass(p *wave.Pass, waves []wave.Wave) int {
+	if t.env.Hooks&wave.HookSums != 0 { // they are reported for each turn
+		return p.Each(t, waves)
+	}
+	chain := &t.frame.Chain
+	chain.Budget, chain.Defers, chain.Limit, chain.Spent, chain.Arrived = p.Budget, p.Defers, p.Limit, p.Spent, p.Arrived
+	chain.Waves = int64(len(waves))
+	i := t.chainTurns(waves)
+	for i == len(waves) && chain.Repeats(waves) {
+		i = t.chainTurns(waves)
+	}
+	p.Spent, p.Arrived = chain.Spent, chain.Arrived
+	return i
+}
+
+// chainTurns gives the turns of one pass, and of any that native code goes on to.
+func (t *Thread) chainTurns(waves []wave.Wave) int {
+	chain := &t.frame.Chain
+	for i := 0; i < len(waves); i++ {
+		if waves[i].Stop != wave.Running {
+			continue
+		}
+		waves[i].Budget = chain.Budget
+		chain.Left = int64(len(waves) - i)
+		code := t.beginTurn(&waves[i])
+		i = len(waves) - int(chain.Left)
+		chain.Left = 0
+		if code != abi.Settled && !chain.Settle(&waves[i], t.finishTurn(&waves[i], code)) {
+			return i
+		}
+	}
+	return len(waves)
+}
+
+// beginTurn runs the native code that the frame has for a wave. It gives [wave.Running] if there is none.
+func (t *Thread) beginTurn(w *wave.Wave) (code uint64) {
+	if resume := &t.frame.Resumes[w.Place.Index%abi.MaxWaves]; *resume != 0 {
+		address := *resume
+		*resume = 0
+		return t.call(w, address)
+	}
+	if cached := &t.frame.Targets[abi.TargetIndex(w.PC)]; cached.PC == w.PC && cached.Tag == abi.Tag(w.Mode, false) {
+		return t.call(w, cached.Address)
+	}
+	return uint64(wave.Running)
+}
+
+// finishTurn goes on from where native code has returned. Most turns are over by then.
 func (t *Thread) finishTurn(w *wave.Wave, code uint64) wave.Stop {
+	if code != uint64(wave.Running) && code < abi.FirstExitCode {
+		return wave.Stop(code)
+	}
+	return t.continueTurn(w, code)
+}
+
+func (t *Thread) continueTurn(w *wave.Wave, code uint64) wave.Stop {
 	for {
 		if stop := t.serve(w, code); stop != wave.Running {
 			return stop
@@ -220,8 +260,8 @@ func (t *Thread) bind(env *wave.Env) {
 		t.frame = abi.NewFrame()
 	}
 	sameSpace := t.env != nil && t.env.Space == env.Space && t.env.Hooks == env.Hooks
-	// What one dispatch's observer has allowed says nothing of another's.
-	observed := env.Hooks&wave.HookBounds != 0 && t.env != env
+	// What one dispatch's observer has allowed says nothing of another's, and no entry may pass a data path by.
+	observed := (env.Hooks&wave.HookBounds != 0 || env.DataPath != nil) && t.env != env
 	if !sameSpace || observed || t.generation != env.Space.Generation() {
 		t.flushTLB()
 	}

@@ -17,23 +17,18 @@ func (t *Thread) fillTLB(w *wave.Wave, index uint16) bool {
 	if holds && !hasCopies {
 		return false
 	}
-	m := t.env.Space.Find(missed)
-	if m == nil || m.Access&access == 0 || m.Start >= lir.Unbounded {
+	port := t.interp.Port(w)
+	m := port.Find(missed)
+	if m == nil || m.Start >= lir.Unbounded || m.Data == nil && t.committing { // a native atomic would change only the copy
 		return false
 	}
-	base, data, marks := m.Start, m.Data, uintptr(0)
-	switch {
-	case uint64(len(data)) >= m.Size:
-		data = data[:m.Size]
-	case t.committing || !hasCopies: // a native atomic would change only the copy
+	window := port.Window(missed, t.frame.Extent, access)
+	base, data, marks := window.Start, window.Data, uintptr(0)
+	if len(data) == 0 {
 		return false
-	default:
-		copied := m.Window(missed, t.frame.Extent, access)
-		base, data = copied.Start, copied.Data
-		if data == nil {
-			return false
-		}
-		marks = uintptr(unsafe.Pointer(&copied.Marks[0])) - uintptr(unsafe.Pointer(&data[0]))
+	}
+	if window.Marks != nil {
+		marks = uintptr(unsafe.Pointer(&window.Marks[0])) - uintptr(unsafe.Pointer(&data[0]))
 	}
 	start, end := base, base+hw.Addr(len(data))
 	if t.env.Hooks&wave.HookBounds != 0 {

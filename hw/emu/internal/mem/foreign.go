@@ -72,11 +72,12 @@ func (m *Mapping) Foreign() *Foreign {
 	return f
 }
 
-// A Window is a copy of foreign memory. It lasts until the space's generation changes.
+// A Window is memory that can be accessed in place, until the space's generation changes.
 type Window struct {
 	Start hw.Addr
 	Data  []byte
-	Marks []byte // whoever stores a byte then sets its mark to all ones
+	// Marks are for a copy of foreign memory. Whoever stores a byte then sets its mark to all ones.
+	Marks []byte
 }
 
 // Holds reports whether all size bytes at addr lie in the window.

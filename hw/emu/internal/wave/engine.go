@@ -16,6 +16,9 @@ type Engine interface {
 	Start(w *Wave, b Batch) (stop Stop, spent int64)
 	// Run gives a wave one turn.
 	Run(w *Wave) Stop
+	// Pass gives a turn to each of some waves that is Running, in order. It returns at the first whose stop the pass cannot
+	// settle, with its index; or else with their number. The waves are neighbours in one workgroup.
+	Pass(p *Pass, waves []Wave) int
 	// Commit executes the ordered operation that a wave stopped at. It needs no Bind.
 	Commit(w *Wave) Stop
 	// CopyRows copies whole rows to a new wave, in the way that suits the code that will read them.

@@ -27,6 +27,9 @@ const (
 	HookCoherent
 	// HookWaves calls Started and Released. Waves then start one at a time.
 	HookWaves
+	// HookTraps calls nothing. It keeps faults precise: the registers that will be read hold their values, so that the
+	// wave can go on.
+	HookTraps
 )
 
 // Selects reports whether the hooks always call Before for an instruction.

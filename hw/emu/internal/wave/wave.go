@@ -17,6 +17,8 @@ type Wave struct {
 	PC   hw.Addr
 	SCC  uint32 // 0 or 1
 	Mode Mode
+	// Stop is Running if the wave may have another turn. Only [Engine.Pass] and the scheduler look at it.
+	Stop Stop
 
 	// Budget is how many more instructions this turn may take. Every instruction that completes takes
 	// one, but the turn ends only at the points that [Yielded] lists.
@@ -123,6 +125,17 @@ type Env struct {
 	Host                         Host
 	GlobalSync                   *GlobalSync // nil unless the queue was given it
 	Hooks                        Hooks
+	// DataPath, unless nil, gives what stands between a wave and global memory.
+	DataPath func(*Wave) mem.DataPath
+}
+
+// Bind readies a port for one of the waves.
+func (e *Env) Bind(port *mem.Port, w *Wave) {
+	var path mem.DataPath
+	if e.DataPath != nil {
+		path = e.DataPath(w)
+	}
+	port.Bind(e.Space, path)
 }
 
 // IDs is the pattern of work-item ids in the full waves of a whole workgroup, or zero if they have none. A wave covers

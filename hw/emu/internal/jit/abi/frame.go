@@ -29,6 +29,7 @@ type Frame struct {
 	ScratchBytes                 uint64
 
 	Batch   Batch
+	Chain   Chain
 	Resumes [MaxWaves]uintptr // by index, the code of waves that have paused
 	Spills  [NumSpills]uint64 // scalars that have no other place
 	Targets [NumTargets]Target
@@ -106,6 +107,16 @@ type Batch struct {
 
 // End keeps native code from starting another wave.
 func (b *Batch) End() { b.LastIDs = b.IDs }
+
+// A Chain is a pass in which native code settles a turn that ends in a pause, and begins that of the next wave.
+type Chain struct {
+	wave.Pass
+	Waves int64
+	Left  int64 // of those, with the present one; zero keeps native code from settling anything
+}
+
+// Settled is what native code returns in place of a stop when it has settled the last turn of the last pass.
+const Settled = 0xff
 
 // A RunTable sums the runs of one turn in native code, since leaving it for each would cost more than most
 // of them do. A run whose entry another has taken does leave.

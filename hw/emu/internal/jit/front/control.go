@@ -48,10 +48,10 @@ func (l *lifter) step() {
 }
 
 // yield fills a block that ends the turn before another.
-func (l *lifter) yield(b *ssa.Block, before *block) {
+func (l *lifter) yield(b *ssa.Block, stop wave.Stop, before *block) {
 	b.IsCold = true
 	l.StartBlock(b)
-	l.stop(wave.Yielded, before.insts[0].point, before.lifted)
+	l.stop(stop, before.insts[0].point, before.lifted)
 }
 
 // deferStore ends the turn before the block, if its first instruction must wait; see [wave.Wave.Defers].
@@ -59,7 +59,7 @@ func (l *lifter) deferStore() {
 	b := l.block
 	deferred, body := l.newBlock(&b.liveIn), l.newBlock(&b.liveIn)
 	l.End(ssa.Branch, 0, l.Emit(ssa.IsDeferred, uint64(wave.StoresTo(&b.insts[0].Inst))), deferred, body)
-	l.yield(deferred, b)
+	l.yield(deferred, wave.Deferred, b)
 	l.StartBlock(body)
 }
 
@@ -77,7 +77,7 @@ func (l *lifter) branch() {
 		spent := l.newBlock(taken.LiveIn)
 		l.StartBlock(taken)
 		l.End(ssa.Branch, 0, l.Emit(ssa.HasBudget, 0), b.taken.lifted, spent)
-		l.yield(spent, b.taken)
+		l.yield(spent, wave.Yielded, b.taken)
 	}
 }
 

@@ -5,7 +5,7 @@ import "math/bits"
 // A Var is a host register with a role.
 type Var uint8
 
-// The variables. The first three are fixed while code runs, and the next four are scratch.
+// The variables. The first three are fixed for a turn, and the next four are scratch.
 const (
 	Wave  Var = iota // the wave's scalar state
 	Rows             // its vector registers

@@ -24,12 +24,8 @@ func (l *lowerer) lowerEnd(n *ssa.Node, following *ssa.Block) {
 		l.goTo(second, following)
 	case ssa.JumpIndirect:
 		l.jumpIndirect(l.use(n.Args[0]))
-	case ssa.Pause:
-		resumes := lir.Frame.Indexed(int32(unsafe.Offsetof(abi.Frame{}.Resumes)), waveIndex, 8, 8)
-		l.out.StoreLabel(resumes, l.entryOf(first))
-		l.stop(ssa.StopAt(n.Imm))
-	case ssa.Stop:
-		l.stop(ssa.StopAt(n.Imm))
+	case ssa.Stop, ssa.Pause:
+		l.stop(ssa.StopAt(n.Imm), first)
 	default:
 		l.exit(l.addExit(abi.Exit{Kind: abi.StepExit}, l.text))
 	}
@@ -79,12 +75,20 @@ func (l *lowerer) entryOf(b *ssa.Block) lir.Label {
 	return labels.entry
 }
 
-func (l *lowerer) stop(at ssa.StopAt) {
+// stop ends a turn. The next starts at a block, unless that is nil.
+func (l *lowerer) stop(at ssa.StopAt, next *ssa.Block) {
 	if at.Stop() == wave.Ended {
 		l.startNextWave()
 	}
 	l.out.Assign(pcField.Set(l.guestAddress(at.Offset())))
-	l.out.Exit(lir.Int(at.Stop()))
+	if next != nil {
+		l.out.StoreLabel(resumeField, l.entryOf(next))
+	}
+	if at.Stop() == wave.AtBarrier || at.Stop() == wave.Deferred {
+		l.out.Jump(l.chainLabel(at.Stop()))
+	} else {
+		l.out.Exit(lir.Int(at.Stop()))
+	}
 }
 
 // jumpIndirect goes straight to the code that the frame has for an address, if it has any and the turn may go on.

@@ -10,6 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/abi"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/lir"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
@@ -29,6 +30,7 @@ type lowerer struct {
 	labels   []blockLabels // by block
 	text     lir.Label     // the start, which the header precedes
 	exitTail lir.Label
+	chains   map[wave.Stop]lir.Label
 	cold     []coldPath
 	exits    []pendingExit
 
@@ -91,6 +93,7 @@ func (l *lowerer) begin(f *ssa.Func, out lir.Emitter) {
 	l.cold, l.exits, l.labels = l.cold[:0], l.exits[:0], slices.Grow(l.labels[:0], f.NumBlocks())[:f.NumBlocks()]
 	l.scalars.reset(len(f.Nodes), out.NumKept())
 	l.run.reset()
+	l.chains = map[wave.Stop]lir.Label{}
 	l.run.values = slices.Grow(l.run.values[:0], len(f.Nodes))[:len(f.Nodes)]
 	out.Reset(lir.WaveShape{Lanes: f.Lanes, ExecOffset: sgprOffset(isa.EXEC)})
 	l.text, l.exitTail = out.NewLabel(), out.NewLabel()

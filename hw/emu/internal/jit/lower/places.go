@@ -26,6 +26,8 @@ var (
 	releasedField  = inWave(unsafe.Offsetof(wave.Wave{}.Released), 1)
 	loadedField    = inWave(unsafe.Offsetof(wave.Wave{}.Loaded), 1)
 	indexField     = inWave(unsafe.Offsetof(wave.Wave{}.Place)+unsafe.Offsetof(wave.Place{}.Index), 1)
+	stopField      = inWave(unsafe.Offsetof(wave.Wave{}.Stop), 1)
+	rowsField      = inWave(unsafe.Offsetof(wave.Wave{}.VGPR), 8)
 	ldsDataField   = inWave(unsafe.Offsetof(wave.Wave{}.LDS), 8)
 	ldsSizeField   = inWave(unsafe.Offsetof(wave.Wave{}.LDS)+unsafe.Sizeof(uintptr(0)), 8)
 

@@ -230,7 +230,7 @@ func (s StopAt) Offset() int64 { return int64(s) >> 8 }
 
 func (s StopAt) String() string {
 	reasons := [...]string{
-		wave.Running: "running", wave.Ended: "ended", wave.AtBarrier: "barrier", wave.Yielded: "yielded", wave.Ordered: "ordered",
+		wave.Running: "running", wave.Ended: "ended", wave.AtBarrier: "barrier", wave.Yielded: "yielded", wave.Deferred: "deferred", wave.Ordered: "ordered",
 	}
 	return fmt.Sprintf("%s at %+#x", reasons[s.Stop()], s.Offset())
 }

@@ -1,8 +1,8 @@
 package ssa
 
 import (
-"math"
-"math/bits"
+	"math"
+	"math/bits"
 )
 
 func (b *Builder) simplifyLanes(n *Node) Value {
