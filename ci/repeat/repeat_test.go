@@ -1,4 +1,4 @@
-// Package repeat checks that a seed gives the same run on another architecture.
+// Package repeat checks the arm64 build under qemu, and that a seed gives the same run there.
 package repeat
 
 import (
@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -28,8 +27,14 @@ type run struct {
 
 func build(t *testing.T, architecture string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "pumice")
-	cmd := exec.CommandContext(t.Context(), "go", "build", "-C", testenv.Root(t), "-o", path, "./cmd/pumice")
+	return compile(t, architecture, "./cmd/pumice", "build")
+}
+
+func compile(t *testing.T, architecture, pkg string, verb ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "program")
+	cmd := exec.CommandContext(t.Context(), "go", append(verb, "-o", path, pkg)...)
+	cmd.Dir = testenv.Root(t)
 	cmd.Env = append(os.Environ(), "GOARCH="+architecture, "CGO_ENABLED=0")
 	text, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", text)
@@ -55,15 +60,11 @@ func sumFloats(t *testing.T, program []string, flags ...string) (r run) {
 }
 
 func TestSeedsRepeatEverywhere(t *testing.T) {
-	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
-		t.Skip("it compares linux/amd64 with arm64")
-	}
-	qemu := testenv.Tool(t, "qemu-aarch64")
-	native, foreign := []string{build(t, "amd64")}, []string{qemu, build(t, "arm64")}
+	foreign, native := []string{qemu(t), build(t, "arm64")}, []string{build(t, "amd64")}
 	results := map[string]bool{}
 	for seed := range 10 {
 		schedule := []string{"--seed", strconv.Itoa(seed), "--preempt", strconv.Itoa(seed % 3 / 2 * 5000)}
-		want := sumFloats(t, foreign, schedule...)
+		want := sumFloats(t, foreign, append(schedule, "--engine", [...]string{"neon", "jit", "interp"}[seed%3])...)
 		require.NotZero(t, min(want.Instructions, want.Nanoseconds))
 		results[want.Bytes] = true
 		for _, engine := range emu.Engines() {

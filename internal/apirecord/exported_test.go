@@ -38,7 +38,9 @@ func TestAPIOfPackages(t *testing.T) {
 		for _, name := range pkg.Scope().Names() {
 			for _, line := range describe(pkg.Scope().Lookup(name)) {
 				assert.NotContains(t, line, "internal/", "users cannot name this type")
-				lines = append(lines, strings.TrimPrefix(path, module)+": "+line)
+				if line = strings.TrimPrefix(path, module) + ": " + line; !ownUse.MatchString(line) {
+					lines = append(lines, line)
+				}
 			}
 		}
 	}
@@ -47,6 +49,20 @@ func TestAPIOfPackages(t *testing.T) {
 
 // unpromised are the packages that can be imported, but that the manual does not show.
 var unpromised = []string{"collectives/colltest", "hw/sdma"}
+
+// ownUse matches what is exported only because another of our packages needs it: the device's side of a format, and the
+// parsers of flags.
+var ownUse = regexp.MustCompile(`^(` + strings.Join([]string{
+	`hw/aql: func (InvalidateCaches|MaxScratchPerWave|NextPM4|ReclaimsScratch|ScratchGranule)`,
+	`hw/auto: func Variables`,
+	`hw/capture: func Find`,
+	`hw/cwsr: \w+ (Plan|PacketMask|State\.Ticket|\(Area\) (Lay|Saved)|\(Wave\) SetState)`,
+	`hw/emu: func (ConfigFor|FindProduct)`,
+	`hw/emu/debug: func ParseRegister`,
+	`hw/tiling: func (ParseGeometry|Swizzle3DFromEnv)`,
+	`collectives: func Parse(Algorithm|Reduction)`,
+	`runtime/profile/report: func Specified`,
+}, "|") + `)\b`)
 
 // publicPackages looks at each of their files, which makes go test run again when one changes.
 func publicPackages(t *testing.T, root string) (folders []string) {

@@ -10,13 +10,15 @@ func (f *frame) Barrier(asker *wave.Wave) (signals, members int) {
 	if f.waves == 1 {
 		return 0, 0
 	}
-	signals = int(asker.Arrival.Signals)
+	// The count of live waves is behind during a pass.
+	signals, members = int(asker.Arrival.Signals), 1+f.waves-f.started
 	for i := range f.slots[:f.used] {
 		if s := &f.slots[i]; s.Stop != wave.Ended && s.Place.Index != asker.Place.Index {
 			signals += int(s.Arrival.Signals)
+			members++
 		}
 	}
-	return signals % f.live, f.live // the last signal starts the count again
+	return signals % members, members // the last signal starts the count again
 }
 
 // arrive ends a turn at the barrier.

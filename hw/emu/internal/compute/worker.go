@@ -106,7 +106,7 @@ func (wk *worker) giveTurns(g *group, waves []wave.Wave, p plan) {
 	}
 	f, pass := g.frame, &wk.turns
 	pass.Budget, pass.Defers, pass.Limit = p.budget, g.dispatch.defers, 0
-	pass.Spent, pass.Arrived = 0, int64(f.arrived)
+	pass.Spent, pass.Arrived, pass.Ended = 0, int64(f.arrived), 0
 	if p.repeats && f.started == f.waves && f.live == len(waves) && f.held == 0 {
 		pass.Limit = int64(g.dispatch.groupBudget - g.stats.Instructions)
 	}
@@ -120,6 +120,7 @@ func (wk *worker) giveTurns(g *group, waves []wave.Wave, p plan) {
 	}
 	g.stats.Instructions += uint64(pass.Spent)
 	f.arrived = int(pass.Arrived)
+	f.live -= int(pass.Ended)
 }
 
 // start gives a new wave its first turn. The engine may start those after it too, as long as they end in theirs.

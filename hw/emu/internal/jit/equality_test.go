@@ -114,7 +114,7 @@ func TestEnginesAgree(t *testing.T) {
 				}
 				assert.Less(t, b.thread.Interpreted(), b.executed/2, "too little ran as native code to prove much")
 				assert.Positive(t, b.batched, "native code started no wave")
-				assert.Equal(t, wave.HookWaves<<1-1, b.hooks)
+				assert.Equal(t, ^wave.Hooks(0), b.hooks)
 			})
 		}
 		var untried []isa.Op

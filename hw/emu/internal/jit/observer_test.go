@@ -13,14 +13,14 @@ import (
 
 // randomHooks is none for half of all programs, and any mix for the rest.
 func randomHooks(random *rand.Rand) wave.Hooks {
-	const all = wave.HookWaves<<1 - 1
+	const all = ^wave.Hooks(0)
 	switch random.IntN(16) {
 	case 0:
 		return wave.Hooks(random.Uint32()) & all
 	case 1, 2, 3, 4:
 		return wave.Hooks(random.Uint32()) & all &^ wave.HookEvery
 	case 5, 6, 7: // with these a new wave still takes the fastest code
-		return wave.Hooks(random.Uint32()) & (wave.HookBounds | wave.HookCoherent | wave.HookWaves)
+		return wave.Hooks(random.Uint32()) & (wave.HookBounds | wave.HookCoherent | wave.HookWaves | wave.HookTraps)
 	}
 	return 0
 }

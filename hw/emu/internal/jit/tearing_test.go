@@ -1,7 +1,10 @@
 package jit
 
 import (
+	"bytes"
 	"math"
+	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -98,7 +101,7 @@ func (x exchange) run(t *testing.T, newEngine func() wave.Engine) (problem strin
 		}
 		first := reader.Row(4)
 		switch {
-		case first[0] != reader.Row(5)[0], x.dwords == 4 && first[0] != reader.Row(7)[0]:
+		case first[0] != reader.Row(5)[0], x.dwords == 4 && keeps16BytesWhole() && first[0] != reader.Row(7)[0]:
 			return "an element is torn"
 		case x.dwords == 4 && x.stride == 16 && first[3] > first[0]:
 			return "the last of four lanes is newer than the first"
@@ -108,6 +111,12 @@ func (x exchange) run(t *testing.T, newEngine func() wave.Engine) (problem strin
 	}
 	return ""
 }
+
+// keeps16BytesWhole is false of arm64 before version 8.4, which has no such plain move.
+var keeps16BytesWhole = sync.OnceValue(func() bool {
+	features, _ := os.ReadFile("/proc/cpuinfo") // a Mac has none, and is new enough
+	return runtime.GOARCH != "arm64" || runtime.GOOS == "darwin" || bytes.Contains(features, []byte(" uscat"))
+})
 
 // keepingResults stops a load's program at a barrier, after which the registers would be used.
 func keepingResults(load []byte) []byte {

@@ -129,13 +129,15 @@ func (t *Thread) Pass(p *wave.Pass, waves []wave.Wave) int {
 		return p.Each(t, waves)
 	}
 	chain := &t.frame.Chain
-	chain.Budget, chain.Defers, chain.Limit, chain.Spent, chain.Arrived = p.Budget, p.Defers, p.Limit, p.Spent, p.Arrived
+	// A copy of the whole struct would be slow to read what has just been written field by field.
+	chain.Budget, chain.Defers, chain.Limit = p.Budget, p.Defers, p.Limit
+	chain.Spent, chain.Arrived, chain.Ended = p.Spent, p.Arrived, p.Ended
 	chain.Waves = int64(len(waves))
 	i := t.chainTurns(waves)
 	for i == len(waves) && chain.Repeats(waves) {
 		i = t.chainTurns(waves)
 	}
-	p.Spent, p.Arrived = chain.Spent, chain.Arrived
+	p.Spent, p.Arrived, p.Ended = chain.Spent, chain.Arrived, chain.Ended
 	return i
 }
 

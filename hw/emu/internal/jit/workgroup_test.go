@@ -37,6 +37,10 @@ func (g *workgroup) run() (finished bool) {
 		if pass%4 == 3 { // a new round
 			g.engine.Bind(g.env)
 		}
+		if pass%4 == 2 {
+			g.pass(budget)
+			continue
+		}
 		for i := 0; i < len(g.waves) && !g.faulted; i++ {
 			switch {
 			case pass == 0 && g.ids != nil:
@@ -49,6 +53,30 @@ func (g *workgroup) run() (finished bool) {
 	}
 	g.env.Space.Cache().Flush()
 	return g.finished == len(g.waves)
+}
+
+// pass leaves it to the engine to go from one wave to the next.
+func (g *workgroup) pass(budget int64) {
+	for i := range g.waves {
+		g.waves[i].Stop = wave.Ended
+		if g.stops[i] != wave.Ended {
+			g.waves[i].Stop = wave.Running
+			g.begin(i, budget, false)
+		}
+	}
+	p := wave.Pass{Budget: budget, Defers: wave.Anywhere}
+	for first := 0; first < len(g.waves) && !g.faulted; {
+		after := min(first+g.engine.Pass(&p, g.waves[first:])+1, len(g.waves))
+		for i := first; i < after; i++ {
+			if g.stops[i] != wave.Ended {
+				g.end(i, g.waves[i].Stop)
+			}
+		}
+		first = after
+	}
+	if !g.faulted {
+		g.turns = append(g.turns, turn{Wave: uint8(p.Arrived<<4 | p.Ended), Budget: p.Spent, Fault: "the sums of a pass"})
+	}
 }
 
 // budgetOf starts a lone wave with the shortest turn, and several with one that they may end in.

@@ -10,6 +10,7 @@ type Pass struct {
 
 	Spent   int64 // instructions, by all the turns so far
 	Arrived int64 // waves that are at the barrier
+	Ended   int64 // waves
 }
 
 // Settle ends a turn that began with the pass's budget. It reports false if the stop needs the scheduler.
@@ -20,6 +21,9 @@ func (p *Pass) Settle(w *Wave, stop Stop) bool {
 	case AtBarrier:
 		w.Defers = p.Defers
 		p.Arrived++
+	case Ended:
+		p.Ended++
+		p.Limit = 0
 	case Deferred:
 		w.Stop = Running
 	case Running:

@@ -108,7 +108,7 @@ type Batch struct {
 // End keeps native code from starting another wave.
 func (b *Batch) End() { b.LastIDs = b.IDs }
 
-// A Chain is a pass in which native code settles a turn that ends in a pause, and begins that of the next wave.
+// A Chain is a pass in which native code settles a turn, and begins that of the next wave.
 type Chain struct {
 	wave.Pass
 	Waves int64

@@ -25,7 +25,7 @@ func (e *emitter) callMove(name string, m mover) {
 	switch {
 	case m.Lines.Width == 0:
 		body = mover.moveRange
-		e.addressInto(rangeReg, frameReg.at(lir.RangeOffset(m.Move.Range)))
+		e.addressInto(rangeReg, frameReg.at(lir.RangeOffset(m.Range)))
 	case m.Lines.Width < e.shape.Lanes:
 		e.evaluate(pitchReg, m.Lines.Pitch, work0)
 	}

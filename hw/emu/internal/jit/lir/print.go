@@ -156,16 +156,16 @@ func (n *Node) String() string {
 		return n.Row().String()
 	default:
 	}
-	text := n.Op.String()
+	words := []string{n.Op.String()}
 	for _, v := range [...]Value{n.A, n.B, n.C} {
 		if v != 0 {
-			text += fmt.Sprint(" x", v)
+			words = append(words, fmt.Sprint("x", v))
 		}
 	}
 	if n.Imm != 0 {
-		text += fmt.Sprint(" #", n.Imm)
+		words = append(words, fmt.Sprint("#", n.Imm))
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 var symbols = [...]string{

@@ -18,6 +18,7 @@ var (
 	passDefers  = inChain(unsafe.Offsetof(abi.Chain{}.Defers), 1)
 	passSpent   = inChain(unsafe.Offsetof(abi.Chain{}.Spent), 8)
 	passArrived = inChain(unsafe.Offsetof(abi.Chain{}.Arrived), 8)
+	passEnded   = inChain(unsafe.Offsetof(abi.Chain{}.Ended), 8)
 	passLimit   = inChain(unsafe.Offsetof(abi.Chain{}.Limit), 8)
 	passWaves   = inChain(unsafe.Offsetof(abi.Chain{}.Waves), 8)
 	wavesLeft   = inChain(unsafe.Offsetof(abi.Chain{}.Left), 8)
@@ -61,14 +62,17 @@ func (l *lowerer) chain(stop wave.Stop) {
 	l.out.JumpTo(code)
 
 	l.out.Bind(ended)
-	l.repeatPass(check)
+	if stop != wave.Ended {
+		l.repeatPass(check)
+	}
+	l.out.Exit(lir.Int(abi.Settled))
 	l.out.Bind(uncompiled)
 	l.out.Exit(lir.Int(wave.Running))
 	l.out.Bind(alone)
 	l.out.Exit(lir.Int(stop))
 }
 
-// repeatPass does what [wave.Pass.Repeats] does, and goes back to the first wave.
+// repeatPass does what [wave.Pass.Repeats] does. If that is true, it goes back to the first wave.
 func (l *lowerer) repeatPass(first lir.Label) {
 	over, open, last := l.out.NewLabel(), l.out.NewLabel(), lir.TempA
 	l.out.JumpIf(passSpent.Compare(lir.NotLess, passLimit), over)
@@ -86,7 +90,6 @@ func (l *lowerer) repeatPass(first lir.Label) {
 	l.out.Jump(first)
 
 	l.out.Bind(over)
-	l.out.Exit(lir.Int(abi.Settled))
 }
 
 func settlement(stop wave.Stop) []lir.Assignment {
@@ -94,12 +97,12 @@ func settlement(stop wave.Stop) []lir.Assignment {
 		passSpent.Set(passSpent.Add(passBudget.Sub(budgetField))),
 		loadedField.Set(lir.Int(0)),
 	}
-	if stop == wave.Deferred {
+	switch stop {
+	case wave.AtBarrier:
+		return append(common, stopField.Set(lir.Int(stop)), defersField.Set(passDefers), passArrived.Set(passArrived.Add(lir.Int(1))))
+	case wave.Ended:
+		return append(common, stopField.Set(lir.Int(stop)), defersField.Set(lir.Int(0)), passEnded.Set(passEnded.Add(lir.Int(1))), passLimit.Set(lir.Int(0)))
+	default:
 		return append(common, defersField.Set(lir.Int(0)))
 	}
-	return append(common,
-		stopField.Set(lir.Int(stop)),
-		defersField.Set(passDefers),
-		passArrived.Set(passArrived.Add(lir.Int(1))),
-	)
 }

@@ -84,10 +84,11 @@ func (l *lowerer) stop(at ssa.StopAt, next *ssa.Block) {
 	if next != nil {
 		l.out.StoreLabel(resumeField, l.entryOf(next))
 	}
-	if at.Stop() == wave.AtBarrier || at.Stop() == wave.Deferred {
-		l.out.Jump(l.chainLabel(at.Stop()))
-	} else {
-		l.out.Exit(lir.Int(at.Stop()))
+	switch stop := at.Stop(); stop {
+	case wave.AtBarrier, wave.Deferred, wave.Ended:
+		l.out.Jump(l.chainLabel(stop))
+	default:
+		l.out.Exit(lir.Int(stop))
 	}
 }
 
