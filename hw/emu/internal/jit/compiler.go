@@ -79,7 +79,7 @@ func (c *Compiler) find(env *wave.Env, at front.Start) entry {
 	}
 	s.compiling.Lock()
 	defer s.compiling.Unlock()
-	if _, e = c.lookUp(env, at); e.unit != nil {
+	if _, e := c.lookUp(env, at); e.unit != nil {
 		return e
 	}
 	p, serial := c.takePipeline()

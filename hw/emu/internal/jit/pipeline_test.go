@@ -85,6 +85,26 @@ func TestCodeCanBeStoredAndLoadedElsewhere(t *testing.T) {
 	})
 }
 
+// The product is still to be worked out when the load replaces its factor, as in rocBLAS's syr2k.
+func TestAScalarOutlastsTheLoadThatReplacesIt(t *testing.T) {
+	hosts(t, func(t *testing.T, host Host) {
+		m := machineFor(t, `v_mov_b32 v1, 3
+			v_mul_lo_u32 v2, s4, v1
+			s_load_dword s4, s[0:1], 1024
+			s_waitcnt 0
+			v_add_u32 v2, s4, v2
+			v_lshlrev_b32 v0, 2, v0
+			global_store_dword v0, v2, s[0:1]
+			s_endpgm`)
+		m.Memory[1024], m.Env.IDs = 100, wave.IDs{Rows: 1, Width: 64}
+		thread := verifiedThread(host)
+		thread.Bind(m.Env)
+		stop, _ := thread.Start(m.Wave, wave.Batch{IDs: slices.Clone(m.Row(0)), Waves: 1, Regular: true})
+		require.Equal(t, wave.Ended, stop)
+		assert.Equal(t, bytes.Repeat([]byte{130, 0, 0, 0}, 64), m.Memory[:256])
+	})
+}
+
 // A meeting holds each unit up until another is being compiled.
 type meeting struct {
 	verifier

@@ -185,7 +185,9 @@ func (l *lowerer) outlivesScratch(v ssa.Value) bool {
 	for s.nextCall < l.position || s.nextCall < len(values) && !isCall(l.Nodes[values[s.nextCall]].Op) {
 		s.nextCall++
 	}
-	return int(s.values[v].lastUse) >= s.nextCall
+	// A user that is folded reads the value later than its own position. Such a value is spilled at the next call, but one
+	// that gets its register during that call would be missed.
+	return s.nextCall == l.position || int(s.values[v].lastUse) >= s.nextCall
 }
 
 // isCall reports whether an effect spoils the scratch registers.

@@ -121,7 +121,8 @@ func (a *affiner) evaluate(n *ssa.Node) (f form, ok bool) {
 	x, y := a.forms[n.Args[0]], a.forms[n.Args[1]]
 	switch {
 	case x.bits.Value != 0 || y.bits.Value != 0 || x.isMask && y.isMask:
-		if f, ok = a.combineMasks(n.Op, x, y); ok || x.bits.Value != 0 || y.bits.Value != 0 {
+		f, ok = a.combineMasks(n.Op, x, y)
+		if ok || x.bits.Value != 0 || y.bits.Value != 0 {
 			return f, ok
 		}
 	case !x.isModest() || !y.isModest():
