@@ -134,8 +134,23 @@ func (r *repertoire) randomAlgebra(random *rand.Rand) program {
 	}
 	kind := r.kinds[r.affine[random.IntN(len(r.affine))]]
 	last := []step{{code: kind[random.IntN(len(kind))]}, r.short([]isa.Op{isa.VOrB32, isa.VAddNcU32, isa.VSubNcU32}[random.IntN(3)], 2, vgpr+3, 2)}
+	if random.IntN(4) == 0 {
+		last = slices.Insert(last, 1, r.scalarLoad(random)...)
+	}
 	p.steps = append(p.steps, r.enclose(last, random)...)
 	return p
+}
+
+// scalarLoad may replace a register from which an affine value is still to be worked out. It gives up on a small sample.
+func (r *repertoire) scalarLoad(random *rand.Rand) []step {
+	for range 200 {
+		kind := r.kinds[r.memory[random.IntN(len(r.memory))]]
+		code := kind[random.IntN(len(kind))]
+		if in, _ := r.decode(code); in.Unit == isa.ScalarMemory && in.Dst.Kind == isa.SGPR {
+			return []step{{code: code}}
+		}
+	}
+	return nil
 }
 
 func (r *repertoire) mostlyAffine(steps []step, random *rand.Rand) []step {
