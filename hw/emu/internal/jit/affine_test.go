@@ -11,9 +11,12 @@ import (
 const inlineZero = 128 // and the constants count up from it
 
 // makeNew makes the waves alike, but for the ids in every work register. Many scalars lie near those or near a boundary.
-func (w *world) makeNew(seed uint64) {
+func (w *world) makeNew(p program) {
 	first := &w.waves[0]
-	giveIDs(first, seed)
+	giveIDs(first, p.state)
+	if p.isTile {
+		w.makeTile(p.state)
+	}
 	size := workRegisters * w.env.Lanes
 	for i := range w.waves {
 		for row := range workRegisters {
@@ -29,6 +32,29 @@ func (w *world) makeNew(seed uint64) {
 			w.waves[i].Place.Index = uint8(i)
 			w.waves[i].VGPR = slices.Concat(w.ids[i*size:], first.VGPR[size:])
 		}
+	}
+}
+
+// makeTile gives the first wave the small ids of a workgroup in two dimensions.
+func (w *world) makeTile(seed uint64) {
+	random, first := rand.New(rand.NewPCG(seed, 2)), &w.waves[0]
+	ids := &w.env.IDs
+	ids.Width, ids.Pitches = uint8(min(16<<random.IntN(3), w.env.Lanes)), [2]uint16{}
+	if int(ids.Width) < w.env.Lanes {
+		ids.Pitches[1] = 1
+	}
+	for row := range workRegisters {
+		stride, pitch := ids.Steps(row)
+		for lane := range uint32(w.env.Lanes) {
+			first.Row(row)[lane] = lane%uint32(ids.Width)*stride + lane/uint32(ids.Width)*pitch
+		}
+	}
+	first.SGPR[countSGPR+1] = random.Uint32N(1500) // a pitch
+	if random.IntN(3) == 0 {
+		first.SGPR[offsetSGPR] = testLDSBytes - random.Uint32N(600)
+	}
+	if random.IntN(4) > 0 {
+		w.env.Hooks = 0
 	}
 }
 
@@ -89,11 +115,7 @@ func (r *repertoire) randomAffine(random *rand.Rand) program {
 	p := r.randomProgram(random)
 	p.isNew = true
 	rest := p.steps
-	p.steps = []step{
-		strided(offsetRow), r.short(isa.VAddNcU32, offsetRow, uint32(offsetSGPR), offsetRow),
-		r.short(isa.VAddNcU32, pointerRow, uint32(pointerSGPR), offsetRow),
-		r.short(isa.VAndB32, pointerRow+1, inlineZero, 1), r.short(isa.VOrB32, pointerRow+1, uint32(pointerSGPR+1), pointerRow+1),
-	}
+	p.steps = append([]step{strided(offsetRow), r.short(isa.VAddNcU32, offsetRow, uint32(offsetSGPR), offsetRow)}, r.pointers()...)
 	for range 3 {
 		row := 1 + random.IntN(workRegisters-1)
 		p.steps = append(p.steps, strided(row), r.short(isa.VAddNcU32, row, random.Uint32N(workRegisters), row))
@@ -107,6 +129,40 @@ func (r *repertoire) randomAffine(random *rand.Rand) program {
 		}
 	}
 	return p
+}
+
+// randomTile mixes arithmetic with loads that a run can make by itself, as a tiled product does. Some of them go out of range.
+func (r *repertoire) randomTile(random *rand.Rand) program {
+	const vgpr, lineRow = 256, 1
+	pitch := []uint32{inlineZero, inlineZero + 6, inlineZero + 20, inlineZero + 64, uint32(countSGPR + 1)}[random.IntN(5)]
+	p := r.randomProgram(random)
+	p.isNew, p.isTile = true, true
+	var body []step
+	for _, s := range p.steps {
+		switch choice := random.IntN(12); {
+		case choice < 4 && len(r.dwordLoads) > 0:
+			kind := r.kinds[r.dwordLoads[random.IntN(len(r.dwordLoads))]]
+			s = step{code: kind[random.IntN(len(kind))]}
+		case choice == 4:
+			s = r.short(isa.VAddNcU32, []int{offsetRow, pointerRow}[random.IntN(2)], inlineZero+4*random.Uint32N(16), offsetRow)
+		case choice < 8:
+			s = r.short(isa.VXorB32, random.IntN(workRegisters), vgpr+random.Uint32N(workRegisters), random.IntN(workRegisters))
+		}
+		body = append(body, s)
+	}
+	p.steps = slices.Concat([]step{
+		r.short(isa.VMulU32U24, offsetRow, inlineZero+4*random.Uint32N(2), 0), r.short(isa.VMulU32U24, lineRow, pitch, lineRow),
+		r.short(isa.VAddNcU32, offsetRow, vgpr+lineRow, offsetRow), r.short(isa.VAddNcU32, offsetRow, uint32(offsetSGPR), offsetRow),
+	}, r.pointers(), r.enclose(body, random))
+	return p
+}
+
+// pointers makes whole addresses of the offsets.
+func (r *repertoire) pointers() []step {
+	return []step{
+		r.short(isa.VAddNcU32, pointerRow, uint32(pointerSGPR), offsetRow),
+		r.short(isa.VAndB32, pointerRow+1, inlineZero, 1), r.short(isa.VOrB32, pointerRow+1, uint32(pointerSGPR+1), pointerRow+1),
+	}
 }
 
 // randomAlgebra makes two affine values as kernels do, often near a boundary, and combines them.

@@ -108,12 +108,14 @@ func TestEnginesAgree(t *testing.T) {
 				}
 				for i := 0; i < *programsFlag && !t.Failed(); i++ {
 					b.try(b.randomAffine(random))
-					for range 3 {
+					b.try(b.randomTile(random))
+					for range 2 {
 						b.try(b.randomAlgebra(random))
 					}
 				}
 				assert.Less(t, b.thread.Interpreted(), b.executed/2, "too little ran as native code to prove much")
 				assert.Positive(t, b.batched, "native code started no wave")
+				assert.NotNil(t, b.thread.sourceCopies[1], "the interpreter took no folded load but a run's first")
 				assert.Equal(t, ^wave.Hooks(0), b.hooks)
 			})
 		}
@@ -158,6 +160,7 @@ type program struct {
 	observed uint8
 	state    uint64 // the seed of registers and memory
 	isNew    bool   // the waves are, and their ids are affine
+	isTile   bool   // those ids are small
 }
 
 type step struct {
@@ -259,7 +262,7 @@ func (b *bench) difference(p program) string {
 	start, want, got := &b.worlds[0], &b.worlds[1], &b.worlds[2]
 	start.randomize(b.layout, p.state, len(code))
 	if p.isNew {
-		start.makeNew(p.state)
+		start.makeNew(p)
 	}
 	want.copyOf(b.t, start, code)
 	got.copyOf(b.t, start, code)

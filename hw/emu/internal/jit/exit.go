@@ -38,6 +38,10 @@ func (t *Thread) serve(w *wave.Wave, code uint64) wave.Stop {
 			w.Observer.Sums(w, x.pc, x.pc+hw.Addr(x.RunBytes), 1, uint64(bits.OnesCount64(w.Exec())))
 		case x.Kind == abi.MissExit && t.fillTLB(w, x.TLBEntry):
 			resume = x.Retry
+		case x.Source != 0:
+			if stop := t.interpretFolded(w, x); stop != wave.Running {
+				return stop
+			}
 		default:
 			if stop := t.interpret(w, x); stop != wave.Running {
 				return stop

@@ -160,6 +160,7 @@ func TestEachPassDoesItsJob(t *testing.T) {
 		"affine":      {source: "v_lshlrev_b32 v1, 2, v0" + store, ids: wave.IDs{Rows: 1, Width: 64}, word: "AffineRange", after: 1},
 		"ranges":      {source: "global_load_dword v2, v1, s[0:1] offset:256\nglobal_load_dword v3, v1, s[0:1]\nv_or_b32 v2, v2, v3" + store, word: "Load v3 %3", after: 1},
 		"dead-sets":   {source: "s_add_u32 s4, s4, s5\ns_mul_i32 s4, s4, s4\nv_mov_b32 v2, s4" + store, word: "Set s4", before: 2},
+		"fold-loads":  {source: "v_lshlrev_b32 v1, 2, v0\nglobal_load_dword v2, v1, s[0:1]\nv_not_b32 v2, v2" + store, ids: wave.IDs{Rows: 1, Width: 64}, word: "Locate", after: 1},
 		"fuse":        {source: "v_add_f32 v2, v0, v0\nv_mul_f32 v3, v2, v2\nv_sub_f32 v2, v3, v0" + store, word: "SetRow", before: 3, after: 1},
 		"pin":         {source: sampleLoop, word: "pinned", after: 2},
 	}
@@ -172,6 +173,22 @@ func TestEachPassDoesItsJob(t *testing.T) {
 		}
 		earlier = pass.Name
 	}
+}
+
+// Of the rows that the affine code writes, only the stored one reaches memory.
+func TestVectorsStayInRegistersAcrossBlocksAndLoads(t *testing.T) {
+	fused := dump(t, `v_lshlrev_b32 v1, 2, v0
+		ds_read_b32 v2, v1
+		v_mul_f32 v3, v2, v2
+		s_cbranch_execz 1f
+		ds_read_b32 v2, v1 offset:256
+		v_fmac_f32 v3, v2, v2
+		ds_write_b32 v1, v3
+	1:	s_endpgm`, wave.IDs{Rows: 1, Width: 64})("fuse")
+	_, affine, _ := strings.Cut(fused, "start")
+	affine, _, _ = strings.Cut(affine, "cold")
+	assert.Equal(t, 2, strings.Count(affine, "Fetch"), affine)
+	assert.Equal(t, 1, strings.Count(affine, "SetRow"), affine)
 }
 
 func TestThePerfMapNamesEachUnit(t *testing.T) {

@@ -35,7 +35,7 @@ type repertoire struct {
 	kinds  [][]encoding // of like instructions
 
 	// Indexes into kinds.
-	memory, execChanges, compares, plain, affine, moves []int
+	memory, execChanges, compares, plain, affine, moves, dwordLoads []int
 
 	branches           []encoding
 	end, jump, observe encoding
@@ -164,6 +164,9 @@ func (r *repertoire) classify(in *isa.Inst, index int) {
 	}
 	if space := in.Mem.Space; (in.Op == isa.Load || in.Op == isa.Store) && (space == isa.LDS || space == isa.Global) {
 		r.moves = append(r.moves, index)
+	}
+	if m := &in.Mem; in.Op == isa.Load && (m.Space == isa.LDS && m.Bytes >= 4 || (m.Space == isa.Global || m.Space == isa.Flat) && m.Bytes == 4) {
+		r.dwordLoads = append(r.dwordLoads, index)
 	}
 	switch {
 	case in.Mem.Space != isa.NoSpace:

@@ -7,6 +7,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/abi"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/front"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 )
 
@@ -29,6 +30,9 @@ type Thread struct {
 	last   *unit
 	start  abi.Target // the affine code of the bound dispatch
 	ids    *uint32    // keeps on the heap what the frame's batch points to
+
+	sourceCopies [ssa.MaxSources]*sourceCopy // made on first use
+	savedRows    []uint32
 
 	// What the frame's caches are valid for.
 	env                        *wave.Env

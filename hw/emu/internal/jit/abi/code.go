@@ -33,6 +33,7 @@ type Exit struct {
 	// The code goes on at Resume, which is past the instruction, or else at Retry. They are offsets in the text.
 	Resume, Retry int32
 	Unstored      []ssa.AffineRow
+	Source        ssa.Source // of the first dword of a folded load
 }
 
 // An ExitKind is what an exit wants.

@@ -25,6 +25,7 @@ type emitter struct {
 	shape     lir.WaveShape
 	allocator regalloc.Allocator[reg, operand]
 	cursors   [numCursors]cursor
+	fetchBase lir.FetchBase // that the last step left in rax, or zero
 	library   map[routineKey]*routine
 	routines  []*routine // those that the code calls
 }

@@ -116,7 +116,8 @@ func (e *emitter) emitPass(l *lir.Loop, p pass) {
 	for i := range l.Masks {
 		e.clear(maskRegs[i])
 	}
-	if len(l.Masks) > 0 && !p.once {
+	countsLanes := len(l.Masks) > 0 || l.HasFetches
+	if countsLanes && !p.once {
 		e.clear(laneCursor)
 	}
 
@@ -144,7 +145,7 @@ func (e *emitter) emitPass(l *lir.Loop, p pass) {
 				e.add(c.reg, int32(p.copies)*c.step)
 			}
 		}
-		if len(l.Masks) > 0 {
+		if countsLanes {
 			e.add(laneCursor, lanes)
 		}
 		e.shift(shiftRight, activeLanes, uint8(lanes))
@@ -222,6 +223,12 @@ func (e *emitter) cursorOf(r lir.Row) *cursor {
 
 func (e *emitter) step(l *lir.Loop, step *lir.Step, p pass) {
 	al := &e.allocator
+	if s := l.SourceOf(step); s != 0 {
+		e.fetchSource(s, step, p)
+		al.EndStep(step)
+		return
+	}
+	e.fetchBase = lir.FetchBase{}
 	switch step.Kind {
 	case lir.Compute:
 		e.compute(l, step)

@@ -24,7 +24,8 @@ type emitter struct {
 
 	// Of the loop being emitted.
 	allocator regalloc.Allocator[reg, home]
-	traits    []traits // by node
+	traits    []traits      // by node
+	fetchBase lir.FetchBase // that the last step left in loopScratch, or zero
 
 	routines map[routineKey]lir.Label
 	pending  []func() // emit the routines, after the rest

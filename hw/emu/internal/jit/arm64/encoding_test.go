@@ -71,7 +71,7 @@ var forms = map[opcode]string{
 
 	branch: "b .", branchAndLink: "bl .", branchIf: "b.eq .", cbz: "cbz xD, .", cbnz: "cbnz xD, .", adr: "adr xD, .", br: "br xN", ret: "ret xN",
 
-	ldpX: "ldp xD, x0, [xN]", stpX: "stp xD, x0, [xN]", ld4: "ld4 {v0.4s-v3.4s}, [xN]", st4: "st4 {v0.4s-v3.4s}, [xN]",
+	ldpX: "ldp xD, x0, [xN]", stpX: "stp xD, x0, [xN]", ld1r: "ld1r {v0.4s}, [xN]", ld4: "ld4 {v0.4s-v3.4s}, [xN]", st4: "st4 {v0.4s-v3.4s}, [xN]",
 	ldaxrW: "ldaxr wD, [xN]", ldaxrX: "ldaxr xD, [xN]", stlxrW: "stlxr wM, wD, [xN]", stlxrX: "stlxr wM, xD, [xN]",
 	dmb: "dmb ish", dmbLoads: "dmb ishld", dmbStores: "dmb ishst",
 

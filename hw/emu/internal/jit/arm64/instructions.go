@@ -65,6 +65,7 @@ const (
 const (
 	ldpX   opcode = 0xa9400000
 	stpX   opcode = 0xa9000000
+	ld1r   opcode = 0x4d40c800
 	ld4    opcode = 0x4c400800
 	st4    opcode = 0x4c000800
 	ldaxrW opcode = 0x885ffc00

@@ -252,6 +252,12 @@ func (e *emitter) placeLeaves(l *lir.Loop, copies int) {
 }
 
 func (e *emitter) step(l *lir.Loop, step *lir.Step, p *pass) {
+	if s := l.SourceOf(step); s != 0 {
+		e.fetchSource(s, step, p)
+		e.allocator.EndStep(step)
+		return
+	}
+	e.fetchBase = lir.FetchBase{}
 	switch step.Kind {
 	case lir.Compute:
 		e.compute(l, step, p)

@@ -128,9 +128,10 @@ const (
 // A WorkArea is the memory that emitted code works in. Frame points at one.
 type WorkArea struct {
 	// Kept has those variables while Go runs. The code that enters and leaves knows that they come first.
-	Kept   [SlotBytes / 8]uint64
-	Ranges [NumRanges]Range
-	Slots  [BroadcastSlots + SpillSlots][SlotBytes]byte
+	Kept    [SlotBytes / 8]uint64
+	Ranges  [NumRanges]Range
+	Slots   [BroadcastSlots + SpillSlots][SlotBytes]byte
+	Sources [ssa.MaxSources]SourceSlot
 }
 
 // A Range describes a set of lane addresses, so that one bounds check covers them all.

@@ -29,6 +29,8 @@ type Loop struct {
 	Stores []RowStore
 	Masks  []MaskStore
 	Scope  ssa.Scope
+	// HasFetches says that it reads memory. Its scope is then all lanes.
+	HasFetches bool
 
 	invariant []bool // by Value
 }
@@ -55,8 +57,10 @@ func (l *Loop) Reset() {
 
 // Add appends a node.
 func (l *Loop) Add(n Node) Value {
+	varies := n.Op == ssa.GetRow || n.Op == ssa.Spread || n.Op == ssa.Fetch
 	l.Nodes = append(l.Nodes, n)
-	l.invariant = append(l.invariant, n.Op != ssa.GetRow && n.Op != ssa.Spread && l.invariant[n.A] && l.invariant[n.B] && l.invariant[n.C])
+	l.invariant = append(l.invariant, !varies && l.invariant[n.A] && l.invariant[n.B] && l.invariant[n.C])
+	l.HasFetches = l.HasFetches || n.Op == ssa.Fetch
 	return Value(len(l.Nodes) - 1)
 }
 

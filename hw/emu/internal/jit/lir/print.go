@@ -152,6 +152,8 @@ func (n *Node) String() string {
 		return fmt.Sprintf("%#x", n.Imm)
 	case ssa.Splat:
 		return fmt.Sprint("slot", n.Imm)
+	case ssa.Fetch:
+		return ssa.Source(n.Imm).String()
 	case ssa.GetRow:
 		return n.Row().String()
 	default:

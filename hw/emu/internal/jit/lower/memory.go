@@ -77,10 +77,23 @@ func (t *transfer) move(data ssa.Row, element lir.Element, displacement int32) {
 	switch t.op {
 	case ssa.LoadUniform:
 		t.loadFirsts(data, displacement)
+	case ssa.Locate:
+		t.fillSources(data, displacement)
 	case ssa.Load:
 		t.out.Load(m)
 	default:
 		t.out.Store(m)
+	}
+}
+
+// fillSources takes the place of a folded load's move.
+func (t *transfer) fillSources(data ssa.Row, displacement int32) {
+	for i := range int32(t.in.Mem.Bytes / 4) {
+		s := t.site.Source.Plus(int(data-t.data.Row()) + int(i))
+		t.out.Assign(lir.Frame.Field(lir.SourceStart(s.Slot()), 8).Set(lir.Host.Expr().Add(lir.Int(displacement + 4*i))))
+		if _, isKnown := s.Pitch(); !isKnown {
+			t.out.Assign(lir.Frame.Field(lir.SourceGap(s.Slot()), 8).Set(t.lines.Pitch.Sub(lir.Int(s.Width() * s.Stride()))))
+		}
 	}
 }
 

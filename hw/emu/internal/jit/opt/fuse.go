@@ -14,6 +14,7 @@ const (
 	splatsPerInst  = 16
 	spreadsPerInst = 10
 	ballotsPerInst = 2
+	sourcesPerInst = 4
 )
 
 // fuseLanes gathers the lane-wise work of consecutive instructions into runs. A run becomes one loop over host vectors, in which
@@ -39,6 +40,8 @@ type fuser struct {
 	site    *ssa.Site
 	sinks   []ssa.Value // the current instruction's SetRows and Ballots, which have yet to join the run
 	run     run
+
+	isLocating bool // the current instruction is a folded load
 }
 
 type fusedValue struct {
@@ -55,6 +58,7 @@ type run struct {
 	start           ssa.Value
 	scope           ssa.Scope
 	splats, spreads int
+	sources         int
 	rows            [ssa.NumRows]runRow
 	touched         []ssa.Row
 	ballots         []ssa.Value
@@ -63,8 +67,11 @@ type run struct {
 
 type runRow struct {
 	loaded, written ssa.Value
+	source          ssa.Source // from which it is to be written, if it is needed
 	isTouched       bool
 }
+
+func (r runRow) isWritten() bool { return r.written != 0 || r.source != 0 }
 
 func (u *fuser) fuseBlock(b *ssa.Block) {
 	u.unfused = append(u.unfused[:0], b.Values...)
@@ -101,14 +108,22 @@ func (u *fuser) effect(v ssa.Value, n *ssa.Node) {
 			u.endRun(u.site.Before)
 		}
 	case ssa.DropRow:
-		u.run.rows[n.Imm].written = 0
+		r := &u.run.rows[n.Imm]
+		r.written, r.source = 0, 0
+		return
+	case ssa.Locate:
+		u.locate(v, n)
+		u.isLocating = true
 		return
 	case ssa.Widen:
 		u.endRun(u.site.Before)
 		u.run.scope = ssa.Scope(n.Imm)
 		return
 	case ssa.Resume:
-		u.endRun(u.site.After)
+		if !u.isLocating {
+			u.endRun(u.site.After)
+		}
+		u.isLocating = false
 	default:
 		if n.Op == ssa.Set && u.isLate(n) && !u.Defines(n).TouchesExec() {
 			u.run.late = append(u.run.late, v)
@@ -125,7 +140,7 @@ func (u *fuser) mustFollowRun(n *ssa.Node) bool {
 	row := &u.run.rows[int(ssa.Row(n.Imm))%ssa.NumRows]
 	switch n.Op {
 	case ssa.ReadLane:
-		return row.written != 0 || u.isLate(n)
+		return row.isWritten() || u.isLate(n)
 	case ssa.WriteLane:
 		return row.isTouched || u.isLate(n)
 	case ssa.Set, ssa.LoadScalar:
@@ -135,7 +150,7 @@ func (u *fuser) mustFollowRun(n *ssa.Node) bool {
 		defined := u.Defines(n)
 		return defined.TouchesExec() || u.isLate(n) ||
 			slices.ContainsFunc(u.run.late, func(v ssa.Value) bool { return u.Defines(&u.Nodes[v]).Overlaps(defined) })
-	case ssa.Get, ssa.Origin, ssa.HasBudget, ssa.IsDeferred, ssa.Charge, ssa.SetMode, ssa.NoteLoad, ssa.NoteRelease, ssa.SignalBarrier, ssa.CountRun:
+	case ssa.Get, ssa.AffineRange, ssa.Origin, ssa.HasBudget, ssa.IsDeferred, ssa.Charge, ssa.SetMode, ssa.NoteLoad, ssa.NoteRelease, ssa.SignalBarrier, ssa.CountRun:
 		return u.isLate(n)
 	default:
 		return true
@@ -158,8 +173,9 @@ func (u *fuser) liveAt(n *ssa.Node) *ssa.Live {
 func (u *fuser) isFull() bool {
 	r := &u.run
 	r.ballots = slices.DeleteFunc(r.ballots, u.isAbsorbed)
-	return len(u.Nodes)-int(r.start)+valuesPerInst > ssa.MaxRunValues || r.splats+splatsPerInst > ssa.MaxSplats ||
-		r.spreads+spreadsPerInst > ssa.MaxSpreads || len(r.ballots)+ballotsPerInst > ssa.MaxBallots
+	return len(u.Nodes)-int(r.start)+r.sources+valuesPerInst > ssa.MaxRunValues || r.splats+splatsPerInst > ssa.MaxSplats ||
+		r.spreads+spreadsPerInst > ssa.MaxSpreads || len(r.ballots)+ballotsPerInst > ssa.MaxBallots ||
+		r.sources+sourcesPerInst > ssa.MaxSources
 }
 
 func (u *fuser) isAbsorbed(v ssa.Value) bool { return u.uses[v] == 0 }
@@ -171,7 +187,8 @@ func (u *fuser) joinSinks() {
 	}
 	for _, v := range u.sinks {
 		if n := &u.Nodes[v]; n.Op == ssa.SetRow {
-			u.touch(ssa.Row(n.Imm)).written = u.values[v].lanes
+			r := u.touch(ssa.Row(n.Imm))
+			r.written, r.source = u.values[v].lanes, 0
 		} else {
 			u.run.ballots = append(u.run.ballots, v)
 		}
@@ -218,6 +235,7 @@ func (u *fuser) lanes(v ssa.Value) ssa.Value {
 
 func (u *fuser) row(row ssa.Row) ssa.Value {
 	r := u.touch(row)
+	u.fetch(r)
 	if r.written != 0 {
 		return r.written
 	}
@@ -265,11 +283,16 @@ func (u *fuser) endRun(live *ssa.Live) {
 		u.values[v] = fusedValue{}
 	}
 	u.ForgetLanes()
-	r.start, r.scope, r.splats, r.spreads = ssa.Value(len(u.Nodes)), ssa.ActiveLanes, 0, 0
+	r.start, r.scope, r.splats, r.spreads, r.sources = ssa.Value(len(u.Nodes)), ssa.ActiveLanes, 0, 0, 0
 	r.touched, r.ballots, r.late = r.touched[:0], r.ballots[:0], r.late[:0]
 }
 
 func (u *fuser) storeRows(live *ssa.Live) (count int) {
+	for _, row := range u.run.touched {
+		if row.IsRegister() && live.Active.Has(int(row)) {
+			u.fetch(&u.run.rows[row])
+		}
+	}
 	for _, row := range u.run.touched {
 		r := u.run.rows[row]
 		u.run.rows[row] = runRow{}

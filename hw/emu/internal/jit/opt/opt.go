@@ -32,6 +32,7 @@ var Passes = [...]Pass{
 	{"affine", (*Optimizer).specializeAffine, false},
 	{"ranges", (*Optimizer).shareAddressRanges, false},
 	{"dead-sets", (*Optimizer).removeDeadSets, false},
+	{"fold-loads", (*Optimizer).foldLoads, false},
 	{"fuse", (*Optimizer).fuseLanes, true},
 	{"layout", (*Optimizer).layOutBlocks, true},
 	{"pin", (*Optimizer).pinVariables, true},

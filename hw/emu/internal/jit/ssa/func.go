@@ -116,6 +116,8 @@ type Site struct {
 	ChangesExec   bool
 	// Unstored has the rows that Go must write out before it uses the wave.
 	Unstored []AffineRow
+	// Source is that of the first dword of a folded load.
+	Source Source
 }
 
 // AddSite records a site.

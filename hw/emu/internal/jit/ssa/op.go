@@ -40,6 +40,7 @@ const (
 	Splat                           // the low half of scalar A
 	GetRow                          // Imm is a Row, as it was before the instruction, or once fused before the run
 	Spread                          // the mask whose bits are scalar A
+	Fetch                           // Imm is a Source, which a Locate has found since the last run
 
 	Add
 	Sub
@@ -161,6 +162,7 @@ const (
 	LoadScalar   Op = CountRun + 1 + iota // into the site's destination, from address A. It needs no Resume
 	Load                                  // at addresses A plus B, within C bytes of B if there is a C, unless D; Imm is an Access
 	LoadUniform                           // likewise, but into the rows' variables
+	Locate                                // likewise, but it only finds the memory, as its site's Source and on. A run fetches from there
 	Store                                 // likewise
 	Atomic                                // likewise; also a load or store that the host may be watching
 	MoveIndexed                           // moves the site's source plus A rows, or DataRow, to its destination plus B rows

@@ -109,11 +109,13 @@ func (p *printer) immediate(n *Node) any {
 		return Direction(n.Imm)
 	case Affine, AffineRange:
 		return Pattern(n.Imm)
+	case Fetch:
+		return Source(n.Imm)
 	case AddressRange:
 		return RangeOf(n.Imm)
 	case Widen, Run:
 		return Scope(n.Imm)
-	case SetRow, Load, LoadUniform, Store, Atomic, Gather:
+	case SetRow, Load, LoadUniform, Locate, Store, Atomic, Gather:
 		return Access(n.Imm)
 	case Stop, Pause:
 		return StopAt(n.Imm)

@@ -67,7 +67,7 @@ func (v *verifier) block(b *Block) error {
 // signature has a letter for each argument's type, and a capital for one that may be missing.
 func signature(op Op) string {
 	switch op {
-	case Int, Environment, Const, GetRow:
+	case Int, Environment, Const, GetRow, Fetch:
 		return ""
 	case ZeroExtend, SignExtend, SOnesCount, SLeadingZeros, STrailingZeros, Splat, Spread,
 		ReadLane, Set, CountRun, LoadScalar, FallBackIf, LeaveIf, Branch, JumpIndirect:
@@ -81,7 +81,7 @@ func signature(op Op) string {
 		return "l"
 	case Select, FMA, FMA64:
 		return "lll"
-	case Load, LoadUniform, Store, Atomic:
+	case Load, LoadUniform, Locate, Store, Atomic:
 		return "rsSS"
 	default:
 	}
@@ -124,7 +124,7 @@ func (v *verifier) order(n *Node) error {
 		return errors.New("it has no instruction")
 	case v.isSkippable && (makesScalar || op == Instruction || op.IsTerminator()):
 		return errors.New("it may be skipped, for no Resume has come")
-	case v.isFused && op.IsCompound(), !v.isFused && op == Run:
+	case v.isFused && op.IsCompound(), !v.isFused && (op == Run || op == Fetch):
 		return errors.New("it does not belong at this stage")
 	case v.isFused && v.hasSinks && op != SetRow && op != Ballot && op != Run:
 		return errors.New("it comes between a run and its results")
