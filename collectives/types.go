@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/pumice-gpu/pumice/collectives/internal/kernels"
 	"github.com/pumice-gpu/pumice/hw"
@@ -88,11 +87,6 @@ func reductionNames() []string { return []string{"sum", "prod", "min", "max", "a
 
 func (r Reduction) String() string { return nameOf(reductionNames(), r) }
 
-// ParseReduction is the inverse of [Reduction.String], in any letter case.
-func ParseReduction(name string) (Reduction, error) {
-	return parseName[Reduction]("reduction", reductionNames(), name)
-}
-
 // An Algorithm is the shape in which data moves between ranks.
 type Algorithm uint8
 
@@ -107,11 +101,6 @@ const (
 func algorithmNames() []string { return []string{"auto", "ring", "tree", "direct"} }
 
 func (a Algorithm) String() string { return nameOf(algorithmNames(), a) }
-
-// ParseAlgorithm is the inverse of [Algorithm.String], in any letter case.
-func ParseAlgorithm(name string) (Algorithm, error) {
-	return parseName[Algorithm]("algorithm", algorithmNames(), name)
-}
 
 // A Transport is how a rank gets a peer's data.
 type Transport uint8
@@ -132,14 +121,6 @@ func nameOf[T ~uint8](names []string, value T) string {
 		return fmt.Sprintf("%T(%d)", value, uint8(value))
 	}
 	return names[value]
-}
-
-func parseName[T ~uint8](what string, names []string, name string) (T, error) {
-	at := slices.Index(names, strings.ToLower(strings.TrimSpace(name)))
-	if at < 0 {
-		return 0, invalid("no %s is called %q; use %s", what, name, strings.Join(names, ", "))
-	}
-	return T(at), nil
 }
 
 func invalid(format string, args ...any) error {

@@ -10,6 +10,8 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/internal/amdhsa"
+	"github.com/pumice-gpu/pumice/internal/pm4"
+	"github.com/pumice-gpu/pumice/internal/scratch"
 )
 
 // DefaultStackBytes is the stack of each work-item of a kernel whose depth of calls is not known.
@@ -67,7 +69,7 @@ func (d *Dispatch) shape() (shape, error) {
 	}
 	gpu := k.exe.agent.gpu
 	lds := uint64(k.LDSBytes()) + uint64(d.LDSBytes)
-	private, maxPrivate := uint64(k.PrivateBytes()), uint64(aql.MaxScratchPerWave(gpu.Target))/uint64(k.Lanes())
+	private, maxPrivate := uint64(k.PrivateBytes()), uint64(scratch.MaxPerWave(gpu.Target))/uint64(k.Lanes())
 	if k.meta.Descriptor.Properties&amdhsa.DynamicStack != 0 {
 		private += uint64(cmp.Or(d.StackBytes, DefaultStackBytes))
 	}
@@ -221,7 +223,7 @@ func (q *Queue) refreshCode() error {
 	if epoch == q.codeEpoch {
 		return nil
 	}
-	command := aql.InvalidateCaches(a.gpu.Target)
+	command := pm4.InvalidateCaches(a.gpu.Target)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.invalidate == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/texture"
@@ -52,7 +53,7 @@ func (a *Agent) ImageLayout(config ImageConfig) (*tiling.Layout, error) {
 	}
 	return chip.Layout(tiling.Spec{
 		Geometry: config.Geometry, ElemBytes: config.Format.Bytes(), Extent: extent,
-		Linear: config.Linear, RowPitch: config.RowPitch, Swizzle3D: config.Swizzle3D || tiling.Swizzle3DFromEnv(),
+		Linear: config.Linear, RowPitch: config.RowPitch, Swizzle3D: config.Swizzle3D || os.Getenv(tiling.Swizzle3DVariable) == "1",
 	})
 }
 

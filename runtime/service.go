@@ -8,6 +8,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
+	"github.com/pumice-gpu/pumice/internal/scratch"
 )
 
 // serve is the task that answers the GPUs: their errors, their need of scratch memory and their host calls.
@@ -132,8 +133,8 @@ func (q *Queue) growScratch(status aql.Status) error {
 	if status&aql.StatusNeedsScratch32 != 0 {
 		lanes = 32
 	}
-	perWave := roundUp(max(uint64(packet.PrivateBytes), 1)*lanes, uint64(aql.ScratchGranule(gpu.Target)))
-	if limit := uint64(aql.MaxScratchPerWave(gpu.Target)); perWave > limit {
+	perWave := roundUp(max(uint64(packet.PrivateBytes), 1)*lanes, uint64(scratch.Granule(gpu.Target)))
+	if limit := uint64(scratch.MaxPerWave(gpu.Target)); perWave > limit {
 		return invalid("a wave needs %d bytes of scratch memory, and the limit is %d", perWave, limit)
 	}
 	q.state.SetScratch(gpu, aql.Scratch{})

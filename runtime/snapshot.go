@@ -11,6 +11,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/capture"
+	"github.com/pumice-gpu/pumice/internal/scratch"
 )
 
 // A replay keeps the packet and the scratch memory at these, where no allocator puts anything.
@@ -156,7 +157,7 @@ func (s *snapshot) describe(k *Kernel, packet *aql.Dispatch, kernargs []byte) {
 	s.addHostRegion(s.Packet, packet.Packet().Bytes())
 	if s.PrivateBytes > 0 {
 		const slotsPerCU, mostBytes = 32, 4 << 30
-		perWave := roundUp(uint64(s.PrivateBytes)*uint64(k.Lanes()), uint64(aql.ScratchGranule(s.GPU.Target)))
+		perWave := roundUp(uint64(s.PrivateBytes)*uint64(k.Lanes()), uint64(scratch.Granule(s.GPU.Target)))
 		slots := min(s.GPU.ComputeUnits*slotsPerCU, int(mostBytes/perWave))
 		s.Scratch = capture.Scratch{Base: snapshotScratch, BytesPerWave: uint32(perWave), Slots: slots}
 	}

@@ -59,8 +59,8 @@ func collCommand() *cobra.Command {
 	flags.Func("count", "`N` elements, such as 1000 or 4M, counted as in the NCCL call", o.setCount)
 	flags.Func("bytes", "try each doubling of the larger buffer in `MIN:MAX`, such as 1K:16M", o.setSizes)
 	flags.Func("type", "elements of type `T`: i8 to u64, f8e4m3, f8e5m2, f16, bf16, f32 (the default) or f64", parsed(&o.Type, colltest.ParseType))
-	flags.Func("op", "reduce by `R`: sum (the default), prod, min, max or avg", parsed(&o.Reduction, collectives.ParseReduction))
-	flags.Func("algo", "use algorithm `A`: auto (the default), ring, tree or direct", parsed(&o.Algorithm, collectives.ParseAlgorithm))
+	flags.Func("op", "reduce by `R`: sum (the default), prod, min, max or avg", parsed(&o.Reduction, nameUpTo("reduction", collectives.Avg)))
+	flags.Func("algo", "use algorithm `A`: auto (the default), ring, tree or direct", parsed(&o.Algorithm, nameUpTo("algorithm", collectives.Direct)))
 	flags.IntVar(&o.channels, "channels", 0, "use `N` channels, up to 64 (default by topology and size)")
 	flags.IntVar(&o.repeat, "repeat", 1, "run each size `N` times, and report the best")
 	flags.IntVar(&o.Root, "root", 0, "the `RANK` that is the root")
@@ -81,6 +81,20 @@ func collCommand() *cobra.Command {
 		})
 	})
 	return cmd
+}
+
+// nameUpTo parses the name of one of an enumeration's values, in any letter case.
+func nameUpTo[T ~uint8](what string, last T) func(string) (T, error) {
+	return func(name string) (T, error) {
+		var known []string
+		for value := range last + 1 {
+			known = append(known, fmt.Sprint(value))
+			if strings.EqualFold(strings.TrimSpace(name), known[value]) {
+				return value, nil
+			}
+		}
+		return 0, fmt.Errorf("%w: no %s is called %q; use %s", hw.ErrInvalid, what, name, strings.Join(known, ", "))
+	}
 }
 
 func parsed[T any](to *T, parse func(string) (T, error)) func(string) error {

@@ -134,7 +134,7 @@ func imageChip(gpu string) (tiling.Chip, error) {
 
 func (o *imageOptions) layout(chip tiling.Chip) (_ *tiling.Layout, err error) {
 	spec := o.spec
-	if spec.Geometry, err = tiling.ParseGeometry(strings.TrimSpace(o.geometry)); err != nil {
+	if spec.Geometry, err = nameUpTo("geometry", tiling.Buffer)(o.geometry); err != nil {
 		return nil, err
 	}
 	size, err := parseTriple("--size", o.size, 1)
@@ -142,7 +142,7 @@ func (o *imageOptions) layout(chip tiling.Chip) (_ *tiling.Layout, err error) {
 		return nil, err
 	}
 	spec.Extent = tiling.Extent{Width: size[0], Height: size[1], Slices: size[2]}
-	spec.Swizzle3D = spec.Swizzle3D || tiling.Swizzle3DFromEnv()
+	spec.Swizzle3D = spec.Swizzle3D || os.Getenv(tiling.Swizzle3DVariable) == "1"
 	if o.mode == "" {
 		return chip.Layout(spec)
 	}

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/scratch"
 )
 
 // A Queue is an amd_queue_t: the state of a compute queue that the host, the command processor and
@@ -69,17 +70,11 @@ type ScratchUse struct {
 // The bits of Queue.Capabilities. They let the host take scratch memory back while the queue runs: it suspends
 // the queue, lowers the last index that may use the memory to the last that has, and waits for that packet.
 const (
-	// CapabilityFirmwareReclaim is set by firmware that can do its part; see [ReclaimsScratch].
+	// CapabilityFirmwareReclaim is set by firmware that can do its part, as that of gfx942 and gfx950 can.
 	CapabilityFirmwareReclaim uint32 = 1 << 0
 	// CapabilityHostReclaim is set by a host whose queue has the fields for it.
 	CapabilityHostReclaim uint32 = 1 << 1
 )
-
-// ReclaimsScratch reports whether a GPU's firmware has asynchronous scratch reclaim.
-func ReclaimsScratch(gpu *hw.GPU) bool {
-	family := gpu.Target / 100
-	return family == 904 && gpu.Firmware >= 177 || family == 905 && gpu.Firmware >= 24
-}
 
 // The layout of a [Queue].
 const (
@@ -135,33 +130,12 @@ const (
 // Scratch is the private memory of a queue's waves.
 type Scratch struct {
 	Base         hw.Addr
-	BytesPerWave uint32 // a multiple of ScratchGranule
+	BytesPerWave uint32 // a multiple of 1,024, or from gfx11 on of 256
 	Slots        int    // waves that it holds, over the whole GPU; a multiple of the GPU's shader engines
 }
 
 // Bytes is the size of the memory.
 func (s Scratch) Bytes() uint64 { return uint64(s.BytesPerWave) * uint64(s.Slots) }
-
-// ScratchGranule is the step in which a wave is given scratch memory.
-func ScratchGranule(target hw.Target) uint32 {
-	if target.Major() >= 11 {
-		return 256
-	}
-	return 1024
-}
-
-// MaxScratchPerWave is the most scratch memory that a wave can have.
-func MaxScratchPerWave(target hw.Target) uint32 { return waveSizeMask(target) * ScratchGranule(target) }
-
-func waveSizeMask(target hw.Target) uint32 {
-	switch {
-	case target.Major() >= 12:
-		return 1<<18 - 1
-	case target.Major() == 11:
-		return 1<<15 - 1
-	}
-	return 1<<13 - 1
-}
 
 const maxTmpRingWaves = 1<<12 - 1
 
@@ -193,7 +167,7 @@ func (q *Queue) SetScratch(gpu *hw.GPU, s Scratch) {
 	q.ScratchBase, q.ScratchBytesPerXCC = s.Base, s.Bytes()/uint64(max(gpu.XCCs, 1))
 	q.ScratchDescriptor = [4]uint32{uint32(s.Base), uint32(s.Base>>32)&0xffff | swizzle, uint32(q.ScratchBytesPerXCC), word3}
 	q.ScratchLaneBytes = s.BytesPerWave / 64
-	q.TmpRingSize = uint32(min(s.Slots/scratchBanks(gpu), maxTmpRingWaves)) | s.BytesPerWave/ScratchGranule(gpu.Target)<<12
+	q.TmpRingSize = uint32(min(s.Slots/scratchBanks(gpu), maxTmpRingWaves)) | s.BytesPerWave/scratch.Granule(gpu.Target)<<12
 }
 
 // Scratch is the memory that the GPU finds in the queue.
@@ -202,7 +176,7 @@ func (q *Queue) Scratch(gpu *hw.GPU) Scratch { return scratchOf(gpu, q.ScratchBa
 func scratchOf(gpu *hw.GPU, base hw.Addr, tmpRingSize uint32) Scratch {
 	return Scratch{
 		Base:         base,
-		BytesPerWave: tmpRingSize >> 12 & waveSizeMask(gpu.Target) * ScratchGranule(gpu.Target),
+		BytesPerWave: tmpRingSize >> 12 & scratch.MaxGranules(gpu.Target) * scratch.Granule(gpu.Target),
 		Slots:        int(tmpRingSize&maxTmpRingWaves) * scratchBanks(gpu),
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
-	"os"
-	"strings"
 
 	"github.com/pumice-gpu/pumice/hw"
 )
@@ -35,16 +33,6 @@ func (g Geometry) String() string {
 		return fmt.Sprintf("Geometry(%d)", uint8(g))
 	}
 	return geometryNames[g]
-}
-
-// ParseGeometry reads a name such as 2D, 2DA (an array) or 1DB (a buffer), in any letter case.
-func ParseGeometry(name string) (Geometry, error) {
-	for g, known := range geometryNames {
-		if strings.EqualFold(name, known) {
-			return Geometry(g), nil
-		}
-	}
-	return 0, invalidf("geometry %q is not one of %s", name, strings.Join(geometryNames[:], ", "))
 }
 
 // Dimensions is the number of axes along which the image can be filtered. An array's layers are not one.
@@ -112,9 +100,6 @@ type Spec struct {
 
 // Swizzle3DVariable names the variable that, set to 1, asks for [Spec.Swizzle3D] on every image, as it does in ROCr.
 const Swizzle3DVariable = "HSA_IMAGE_ENABLE_3D_SWIZZLE_DEBUG"
-
-// Swizzle3DFromEnv reports whether [Swizzle3DVariable] is set to 1.
-func Swizzle3DFromEnv() bool { return os.Getenv(Swizzle3DVariable) == "1" }
 
 func invalidf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", hw.ErrInvalid, fmt.Sprintf(format, args...))

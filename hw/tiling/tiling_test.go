@@ -61,8 +61,10 @@ func readVectors(t *testing.T, target hw.Target, kind string) []record {
 // layOut returns nil for a surface that has no texels to compare.
 func layOut(t *testing.T, chip tiling.Chip, r record) *tiling.Layout {
 	t.Helper()
-	geometry, err := tiling.ParseGeometry(r["geometry"])
-	require.NoError(t, err)
+	var geometry tiling.Geometry
+	for ; geometry.String() != r["geometry"]; geometry++ {
+		require.Less(t, geometry, tiling.Buffer, r["geometry"])
+	}
 	spec := tiling.Spec{
 		Geometry: geometry, ElemBytes: r.number("elem_bytes"), Extent: r.extent("width", "height", "slices"),
 		Linear: r["layout"] == "linear", RowPitch: r.number("row_pitch_in"), Swizzle3D: r["swizzle3d"] == "1",

@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,47 +23,34 @@ import (
 
 const module = "github.com/pumice-gpu/pumice/"
 
-func TestAPIOfPackages(t *testing.T) {
+// importPublic reads the compiled packages that users can import, and those named.
+func importPublic(t *testing.T, others ...string) (reader types.Importer, paths []string) {
 	root := testenv.Root(t)
-	listing := testenv.Run(t, testenv.Tool(t, "go"), append([]string{"list", "-C", root, "-export", "-f", "{{.ImportPath}} {{.Export}}"}, publicPackages(t, root)...)...)
+	listing := testenv.Run(t, testenv.Tool(t, "go"), slices.Concat([]string{"list", "-C", root, "-export", "-f", "{{.ImportPath}} {{.Export}}"}, publicPackages(t, root), others)...)
 	exports := map[string]string{}
 	for line := range strings.Lines(string(listing)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		exports[path] = file
 	}
-	reader := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	reader = importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	return reader, slices.Sorted(maps.Keys(exports))
+}
+
+func TestAPIOfPackages(t *testing.T) {
+	reader, paths := importPublic(t)
 	var lines []string
-	for path := range exports {
+	for _, path := range paths {
 		pkg, err := reader.Import(path)
 		require.NoError(t, err)
 		for _, name := range pkg.Scope().Names() {
 			for _, line := range describe(pkg.Scope().Lookup(name)) {
 				assert.NotContains(t, line, "internal/", "users cannot name this type")
-				if line = strings.TrimPrefix(path, module) + ": " + line; !ownUse.MatchString(line) {
-					lines = append(lines, line)
-				}
+				lines = append(lines, strings.TrimPrefix(path, module)+": "+line)
 			}
 		}
 	}
 	Compare(t, "go.txt", lines)
 }
-
-// unpromised are the packages that can be imported, but that the manual does not show.
-var unpromised = []string{"collectives/colltest", "hw/sdma"}
-
-// ownUse matches what is exported only because another of our packages needs it: the device's side of a format, and the
-// parsers of flags.
-var ownUse = regexp.MustCompile(`^(` + strings.Join([]string{
-	`hw/aql: func (InvalidateCaches|MaxScratchPerWave|NextPM4|ReclaimsScratch|ScratchGranule)`,
-	`hw/auto: func Variables`,
-	`hw/capture: func Find`,
-	`hw/cwsr: \w+ (Plan|PacketMask|State\.Ticket|\(Area\) (Lay|Saved)|\(Wave\) SetState)`,
-	`hw/emu: func (ConfigFor|FindProduct)`,
-	`hw/emu/debug: func ParseRegister`,
-	`hw/tiling: func (ParseGeometry|Swizzle3DFromEnv)`,
-	`collectives: func Parse(Algorithm|Reduction)`,
-	`runtime/profile/report: func Specified`,
-}, "|") + `)\b`)
 
 // publicPackages looks at each of their files, which makes go test run again when one changes.
 func publicPackages(t *testing.T, root string) (folders []string) {
@@ -70,7 +58,7 @@ func publicPackages(t *testing.T, root string) (folders []string) {
 	require.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && private.MatchString(entry.Name()), slices.Contains(unpromised, name):
+		case entry.IsDir() && private.MatchString(entry.Name()):
 			return fs.SkipDir
 		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
 			folders = append(folders, "./"+filepath.ToSlash(filepath.Dir(name)))

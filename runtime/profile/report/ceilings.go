@@ -43,8 +43,8 @@ func designOf(target hw.Target) design {
 	}[target]
 }
 
-// Specified are the ceilings of a GPU on paper, for its compute units at their peak clock.
-func Specified(gpu *hw.GPU) Ceilings {
+// specified gives the ceilings of a GPU on paper, for its compute units at their peak clock.
+func specified(gpu *hw.GPU) Ceilings {
 	d := designOf(gpu.Target)
 	c := Ceilings{Bytes: d.gigabytes * 1e9, Operations: map[counters.Counter]float64{}}
 	for i, ops := range d.perClock {

@@ -64,7 +64,7 @@ func (r *Report) Add(d *counters.Dispatch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.gpu == nil {
-		r.gpu, r.ceilings = d.GPU, Specified(d.GPU)
+		r.gpu, r.ceilings = d.GPU, specified(d.GPU)
 	}
 	k, brief := r.kernelOf(d), *d
 	brief.Sites = nil

@@ -12,6 +12,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
+	"github.com/pumice-gpu/pumice/internal/pm4"
 )
 
 const (
@@ -200,12 +201,12 @@ func (e *commandProcessor) runPM4() bool {
 	buffer := make([]uint32, dwords)
 	e.port.Fault = e.Space.Fetch(addr, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(buffer))), 4*dwords))
 	for len(buffer) > 0 && e.port.Fault == nil {
-		command, err := aql.NextPM4(buffer)
+		command, err := pm4.Next(buffer)
 		if err != nil {
 			e.refuse(hw.ErrBadPacket, aql.StatusBadVendorPacket, "vendor packet %d: %v", e.next, err)
 			return false
 		}
-		if op := command.Op(); op != aql.PM4Nop && op != aql.PM4AcquireMem {
+		if op := command.Op(); op != pm4.Nop && op != pm4.AcquireMem {
 			e.refuse(hw.ErrUnimplemented, aql.StatusBadVendorPacket, "PM4 command %#02x", uint8(op))
 			return false
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/internal/scratch"
 )
 
 // A dispatch reads its amd_queue_t in parts, which leave out the words that the host changes meanwhile.
@@ -33,7 +34,7 @@ const (
 
 // connect tells the host what the firmware can do, each time that the queue is put on the GPU.
 func (e *commandProcessor) connect() {
-	if aql.ReclaimsScratch(e.GPU) {
+	if scratch.IsReclaimed(e.GPU) {
 		port := mem.Port{Space: e.Space} // the first dispatch reports an amd_queue_t that is out of reach
 		port.Store32(e.base+capabilitiesOffset, port.Load32(e.base+capabilitiesOffset)|aql.CapabilityFirmwareReclaim)
 	}
@@ -53,7 +54,7 @@ func (e *commandProcessor) resumeAfterScratch() bool {
 
 // findScratch gives a launch one of the queue's scratch memories, or asks the host for more.
 func (e *commandProcessor) findScratch(l *compute.Launch) bool {
-	reclaims := aql.ReclaimsScratch(e.GPU) && e.port.Load32(e.base+capabilitiesOffset)&aql.CapabilityHostReclaim != 0
+	reclaims := scratch.IsReclaimed(e.GPU) && e.port.Load32(e.base+capabilitiesOffset)&aql.CapabilityHostReclaim != 0
 	switch found := e.useMainScratch(l, reclaims) || reclaims && e.useAlternateScratch(l); {
 	case e.port.Fault != nil:
 	case found:
