@@ -86,6 +86,9 @@ func onLanes(f func(*transfer) *hw.Fault) handler {
 		}
 		t := &it.transfer
 		t.w, t.in, t.port = w, in, &it.port
+		if NeedsLock(in) {
+			return it.outcome(underLock(f, t))
+		}
 		return it.outcome(f(t))
 	}
 }

@@ -2,12 +2,35 @@ package interp
 
 import (
 	"encoding/binary"
+	"sync"
 
+	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
 // Programs pass a datum and its flag in one access, and the reader may be on another host thread. RCCL's LL protocol
 // has both in 8 bytes, and rocPRIM's scan in 16. So those sizes move in one host instruction.
+
+// wideAccesses stands in for such an instruction on a host that lacks it. It is the process's, since every GPU can share memory.
+var wideAccesses sync.RWMutex
+
+// NeedsLock reports whether only the interpreter can keep an access whole. Compilers split and join accesses that are not marked,
+// so no program can count on those.
+func NeedsLock(in *isa.Inst) bool {
+	m := &in.Mem
+	return !mem.Moves16BytesWhole() && m.Bytes == 16 && (m.NonTemporal || m.Scope != isa.WaveScope)
+}
+
+func underLock(access func(*transfer) *hw.Fault, t *transfer) *hw.Fault {
+	lock := sync.Locker(&wideAccesses)
+	if t.in.Op == isa.Load {
+		lock = wideAccesses.RLocker()
+	}
+	lock.Lock()
+	defer lock.Unlock()
+	return access(t)
+}
 
 // move16 is one vector load and one store. Inlined, it would be split to suit its caller.
 //

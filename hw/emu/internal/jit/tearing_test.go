@@ -1,10 +1,8 @@
 package jit
 
 import (
-	"bytes"
 	"math"
-	"os"
-	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -80,7 +78,7 @@ func (x exchange) run(t *testing.T, newEngine func() wave.Engine) (problem strin
 	if x.stride == 4 { // lanes that overlap would tear each other's stores
 		writerStride = 0
 	}
-	writer, storing := x.machine(t, wideStores[x.dwords], shared, writerStride), newEngine()
+	writer, storing := x.machine(t, marked(wideStores[x.dwords]), shared, writerStride), newEngine()
 	writing.Go(func() {
 		for count := uint32(1); !finished.Load(); count++ {
 			for i := range x.dwords * 64 {
@@ -92,7 +90,7 @@ func (x exchange) run(t *testing.T, newEngine func() wave.Engine) (problem strin
 		}
 	})
 
-	reader, loading := x.machine(t, keepingResults(wideLoads[x.dwords]), shared, x.stride), newEngine()
+	reader, loading := x.machine(t, keepingResults(marked(wideLoads[x.dwords])), shared, x.stride), newEngine()
 	for changes, round, last := 0, 0, uint32(0); changes < 1000 && round < 20_000; round++ {
 		reader.PC = wavetest.CodeAddr
 		loading.Bind(reader.Env)
@@ -101,7 +99,7 @@ func (x exchange) run(t *testing.T, newEngine func() wave.Engine) (problem strin
 		}
 		first := reader.Row(4)
 		switch {
-		case first[0] != reader.Row(5)[0], x.dwords == 4 && keeps16BytesWhole() && first[0] != reader.Row(7)[0]:
+		case first[0] != reader.Row(5)[0], x.dwords == 4 && first[0] != reader.Row(7)[0]:
 			return "an element is torn"
 		case x.dwords == 4 && x.stride == 16 && first[3] > first[0]:
 			return "the last of four lanes is newer than the first"
@@ -112,11 +110,15 @@ func (x exchange) run(t *testing.T, newEngine func() wave.Engine) (problem strin
 	return ""
 }
 
-// keeps16BytesWhole is false of arm64 before version 8.4, which has no such plain move.
-var keeps16BytesWhole = sync.OnceValue(func() bool {
-	features, _ := os.ReadFile("/proc/cpuinfo") // a Mac has none, and is new enough
-	return runtime.GOARCH != "arm64" || runtime.GOOS == "darwin" || bytes.Contains(features, []byte(" uscat"))
-})
+// marked makes an access non-temporal where the host needs that to keep it whole.
+func marked(code []byte) []byte {
+	const slc = 2
+	code = slices.Clone(code)
+	if !mem.Moves16BytesWhole() {
+		code[2] |= slc
+	}
+	return code
+}
 
 // keepingResults stops a load's program at a barrier, after which the registers would be used.
 func keepingResults(load []byte) []byte {

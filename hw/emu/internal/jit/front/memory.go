@@ -1,6 +1,7 @@
 package front
 
 import (
+	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -15,7 +16,7 @@ type access struct {
 func (l *lifter) liftMemory() bool {
 	in, space := l.in, l.in.Mem.Space
 	switch {
-	case !isUnderstood(&in.Inst), in.Src[isa.SrcBase].Kind == isa.Special, in.Src[isa.SrcOffset].Kind == isa.Special:
+	case !isUnderstood(&in.Inst), interp.NeedsLock(&in.Inst), in.Src[isa.SrcBase].Kind == isa.Special, in.Src[isa.SrcOffset].Kind == isa.Special:
 		return false
 	case in.Op == isa.Atomic, in.commits:
 		return l.liftAtomic()
