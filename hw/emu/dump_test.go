@@ -47,7 +47,7 @@ func TestTheManualShowsRealDumps(t *testing.T) {
 
 	manual := strings.ReplaceAll(string(read(testenv.Root(t), "docs/architecture.md")), "\r", "")
 	excerpts := regexp.MustCompile("(?s)```text (\\S+)\n(.*?)```").FindAllStringSubmatch(manual, -1)
-	assert.Len(t, excerpts, 8)
+	assert.Len(t, excerpts, 9)
 	for _, excerpt := range excerpts {
 		rest := string(read(units[0], excerpt[1]))
 		for part := range strings.SplitSeq(excerpt[2], "...\n") {
