@@ -3,6 +3,7 @@ module github.com/pumice-gpu/pumice
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/bits-and-blooms/bitset v1.30.1
 	github.com/chzyer/readline v1.5.1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/xml"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"regexp"
@@ -17,6 +18,7 @@ import (
 	"github.com/pumice-gpu/pumice/conformance"
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu"
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
 
@@ -66,12 +68,14 @@ func TestInterpreterAgainstTheHost(t *testing.T) {
 	}
 }
 
+var siblings = flag.Bool("siblings", false, "try every target, not just one of each design")
+
 func TestEveryTarget(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out repeats of the suite")
 	}
 	for i, target := range emu.Targets() {
-		if !testenv.CI() && i != len(emu.Targets())-1 { // a sample keeps a user's run short
+		if target != 120001 && !testenv.CI() || !*siblings && chip.Lookup(target).Reference != target { // a sample keeps a user's run short
 			continue
 		}
 		t.Run(target.String(), func(t *testing.T) {

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 
 	"github.com/pumice-gpu/pumice/hip/compile"
+	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
 func main() {
@@ -28,7 +30,7 @@ func main() {
 		log.Fatal(err)
 	}
 	result, err := compile.Compile(context.Background(), compile.Source{Name: name, Text: text}, compile.Options{
-		Targets: []string{"gfx9-generic", "gfx908", "gfx90a", "gfx9-4-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"},
+		Targets: targets(),
 		Flags:   append([]string{"--offload-compress", "-Werror", "-fmacro-prefix-map=" + here + "=."}, os.Args[2:]...),
 		Clang:   "clang-22", ROCm: compile.None, Cache: compile.None,
 	})
@@ -39,4 +41,12 @@ func main() {
 	if err := os.WriteFile(name+"fb", result.Code, 0o666); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// targets cover every chip.
+func targets() (generics []string) {
+	for _, c := range chip.References() {
+		generics = append(generics, c.Generic)
+	}
+	return slices.Compact(generics)
 }

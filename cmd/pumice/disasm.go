@@ -105,17 +105,10 @@ type listing struct {
 	line      []byte
 }
 
-// sameInstructions gives, for a processor that is not emulated, one that has the same instructions and encodings.
-var sameInstructions = map[string]string{
-	"gfx1031": "gfx1030", "gfx1032": "gfx1030", "gfx1033": "gfx1030", "gfx1034": "gfx1030", "gfx1035": "gfx1030", "gfx1036": "gfx1030",
-	"gfx1101": "gfx1100", "gfx1102": "gfx1100", "gfx1103": "gfx1100",
-	"gfx1200": "gfx1201",
-}
-
 func (l *listing) object(ctx context.Context, object *codeobject.Object) error {
 	var target *isa.Target
 	for _, name := range object.Target.Processors() {
-		target = cmp.Or(target, isa.Lookup(name), isa.Lookup(sameInstructions[name]))
+		target = cmp.Or(target, isa.Lookup(name))
 	}
 	if target == nil {
 		return fmt.Errorf("cannot decode %v; docs/isa.md lists the supported targets", object.Target)

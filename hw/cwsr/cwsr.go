@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
 // An Area gives the sizes of a context-save area in bytes, each for one XCC.
@@ -62,13 +63,12 @@ func For(gpu *hw.GPU) Area {
 }
 
 func vgprBytesPerCU(target hw.Target) uint64 {
-	switch target {
-	case 90008, 90010, 90400, 90401, 90402, 90500:
-		return 512 * kib
-	case 110000, 110001, 110501, 120000, 120001:
-		return 384 * kib
+	c := chip.Nearest(target)
+	bytes := uint64(c.VGPRKiB*c.SIMDsPerCU) * kib
+	if c.Gen == chip.CDNA1 {
+		return 2 * bytes // with the AGPRs
 	}
-	return 256 * kib
+	return bytes
 }
 
 func roundUp(n, unit uint64) uint64 { return (n + unit - 1) / unit * unit }

@@ -15,6 +15,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/cwsr"
 	"github.com/pumice-gpu/pumice/hw/emu"
+	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
 func (r *rig) queueWithScratch() *computeQueue {
@@ -36,7 +37,7 @@ func churn(t *testing.T, config emu.Config) ([]byte, emu.Stats) {
 
 func TestPreemptionChangesNoResult(t *testing.T) {
 	want, _ := churn(t, emu.Config{})
-	for _, target := range emu.Targets() {
+	for _, target := range chip.Designs() {
 		var first emu.Stats
 		for i, engine := range emu.Engines() {
 			got, stats := churn(t, emu.Config{GPU: target.String(), Engine: engine, Preempt: 1000, Seed: uint64(target) % 3, Threads: 1 + i})
@@ -75,7 +76,7 @@ func TestWavesResumeFromTheAreaAlone(t *testing.T) {
 			}
 		}
 	}
-	for _, target := range emu.Targets() {
+	for _, target := range chip.Designs() {
 		for _, engine := range emu.Engines() {
 			r, q, data, done, area := suspended(t, emu.Config{GPU: target.String(), Engine: engine})
 			r.settle()
@@ -139,7 +140,7 @@ func TestDamagedAreasNeverCrash(t *testing.T) {
 }
 
 func TestFullGPUFitsItsArea(t *testing.T) {
-	for _, target := range emu.Targets() {
+	for _, target := range chip.Designs() {
 		r := newRig(t, emu.Config{GPU: target.String(), CUs: 4})
 		q, flags, done := r.computeQueue(), r.alloc(8), r.signal(1)
 		packet := r.dispatch("await", 400, flags.Addr, done.addr)

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
 const (
@@ -25,100 +28,88 @@ const (
 // A Product is a GPU that the emulator can be.
 type Product struct {
 	Alias string // for [Config.GPU]
-	GPU   hw.GPU // without the fields that tell one from another
+	GPU   hw.GPU // without the fields that tell one from another; of a partitioned product, one partition
 
 	pcie, xgmi int // megabytes a second; xgmi is zero for cards that have none
+	partitions int
 }
 
 // Products lists the GPUs. A target's name alone means the first of its products.
-func Products() []Product {
-	return []Product{
-		instinct("mi50", "AMD Instinct MI50", 90006, 0x66a1, chip{1, 4, 60, 10, 1700, 17163091968, 0, 32000, 0}, memoryBus{4096, 1000}),
-		instinct("mi100", "AMD Instinct MI100", 90008, 0x738c, chip{1, 8, 120, 10, 1502, 32 * gib, 6, 32000, 46000}, memoryBus{4096, 1200}),
-		instinct("mi210", "AMD Instinct MI210", 90010, 0x740f, chip{1, 8, 104, 8, 1700, 64 * gib, 3, 32000, 50000}, memoryBus{4096, 1600}),
-		instinct("mi250", "AMD Instinct MI250", 90010, 0x740c, chip{1, 8, 104, 8, 1700, 64 * gib, 3, 32000, 50000}, memoryBus{4096, 1600}),
-		instinct("mi250x", "AMD Instinct MI250X", 90010, 0x7408, chip{1, 8, 110, 8, 1700, 64 * gib, 3, 32000, 50000}, memoryBus{4096, 1600}),
-		instinct("mi300x", "AMD Instinct MI300X", 90402, 0x74a1, chip{8, 32, 304, 8, 2100, 206141652992, 14, 64000, 64000}, memoryBus{8192, 1300}),
-		instinct("mi350x", "AMD Instinct MI350X", 90500, 0x75a0, chip{8, 32, 256, 8, 2200, 309220868096, 14, 64000, 64000}, memoryBus{8192, 1900}),
-		instinct("mi355x", "AMD Instinct MI355X", 90500, 0x75a3, chip{8, 32, 256, 8, 2400, 309220868096, 14, 64000, 64000}, memoryBus{8192, 2000}),
-		radeon("rx6900xt", "AMD Radeon RX 6900 XT", 100300, 0x73bf, card{4, 80, 2660, 17163091968, 8, 8}, memoryBus{256, 1000}),
-		radeon("rx6800", "AMD Radeon RX 6800", 100300, 0x73bf, card{4, 60, 2475, 17163091968, 8, 8}, memoryBus{256, 1000}),
-		radeon("rx7900xtx", "AMD Radeon RX 7900 XTX", 110000, 0x744c, card{6, 96, 2482, 25753026560, 6, 8}, memoryBus{384, 1249}),
-		radeon("rx9070xt", "AMD Radeon RX 9070 XT", 120001, 0x7550, card{4, 64, 2400, 17095983104, 6, 4}, memoryBus{256, 1258}),
+func Products() (products []Product) {
+	for _, c := range chip.All() {
+		for _, p := range c.Products {
+			products = append(products, Product{Alias: p.Alias, GPU: describe(&c, &p), pcie: p.PCIe, xgmi: p.XGMI, partitions: 1})
+		}
 	}
+	return products
 }
 
-// Targets lists the instruction sets of the products, oldest first.
+// Targets lists the instruction sets of the products, in order of their numbers.
 func Targets() (targets []hw.Target) {
-	for _, p := range Products() {
-		targets = append(targets, p.GPU.Target)
+	for _, c := range chip.All() {
+		targets = append(targets, c.Target)
 	}
-	return slices.Compact(targets)
+	return targets
 }
 
-type chip struct {
-	xccs, engines, cus, waves, megahertz int
-	vram                                 uint64
-	xgmiEngines, pcie, xgmi              int
-}
-
-type card struct {
-	engines, cus, megahertz   int
-	vram                      uint64
-	sdmaQueues, computeQueues int
-}
-
-type memoryBus struct{ bits, megahertz int }
-
-// firmwareOf gives versions that real cards report: the command processor's, and the copy engines'.
-func firmwareOf(target hw.Target) (compute, sdma int) {
-	versions := map[hw.Target][2]int{
-		90006: {472, 145}, 90008: {65, 18}, 90010: {92, 9}, 90402: {192, 25}, 90500: {36, 12},
-		100300: {122, 76}, 110000: {2140, 20}, 120001: {3250, 36502},
-	}[target]
-	return versions[0], versions[1]
-}
-
-func commonGPU(name string, target hw.Target, device uint16, bus memoryBus) hw.GPU {
+func describe(c *chip.Chip, p *chip.Product) hw.GPU {
 	const amd = 0x1002
-	firmware, sdmaFirmware := firmwareOf(target)
+	xgmiEngines := c.XGMISDMAEngines
+	if p.XCCs > 1 {
+		xgmiEngines = (c.SDMAEngines+xgmiEngines)*p.XCCs/c.Products[0].XCCs - c.SDMAEngines // each XCC has its share
+	}
 	return hw.GPU{
-		Name: name, Target: target, PCI: hw.PCI{Vendor: amd, Device: device},
-		ScratchSlots: 32, LDSBytes: 64 * kib, LargeBAR: true, SDMAEngines: 2,
-		Firmware: firmware, SDMAFirmware: sdmaFirmware, MemoryMHz: bus.megahertz, MemoryBusBits: bus.bits,
+		Name: p.Name, Target: c.Target, PCI: hw.PCI{Vendor: amd, Device: p.Device}, SRAMECC: c.Memory.HasECC,
+		XCCs: p.XCCs, ShaderEngines: p.Engines, ArraysPerEngine: p.ArraysPerEngine, ComputeUnits: p.CUs, ClockMHz: p.MHz,
+		SIMDsPerCU: c.SIMDsPerCU, WavesPerSIMD: c.WavesPerSIMD, WaveSize: c.WaveSize, ScratchSlots: 32, LDSBytes: uint32(c.LDSKiB) * kib,
+		Firmware: c.Firmware, SDMAFirmware: c.SDMAFirmware, MemoryMHz: p.MemoryMHz, MemoryBusBits: p.BusBits,
+		VRAMBytes: p.MemoryBytes, LargeBAR: true, Integrated: c.IsShared(p),
+		ComputeQueues: c.ComputeQueues, SDMAEngines: c.SDMAEngines, XGMISDMAEngines: xgmiEngines,
+		QueuesPerSDMAEngine: c.QueuesPerSDMAEngine,
 	}
 }
 
-func instinct(alias, name string, target hw.Target, device uint16, c chip, bus memoryBus) Product {
-	g := commonGPU(name, target, device, bus)
-	g.XCCs, g.ShaderEngines, g.ArraysPerEngine, g.ComputeUnits = c.xccs, c.engines, 1, c.cus
-	g.SIMDsPerCU, g.WavesPerSIMD, g.WaveSize, g.ClockMHz = 4, c.waves, 64, c.megahertz
-	g.VRAMBytes, g.SRAMECC = c.vram, true
-	g.XGMISDMAEngines, g.QueuesPerSDMAEngine, g.ComputeQueues = c.xgmiEngines, 8, 24
-	if target == 90500 {
-		g.LDSBytes = 160 * kib
-	}
-	return Product{Alias: alias, GPU: g, pcie: c.pcie, xgmi: c.xgmi}
-}
-
-func radeon(alias, name string, target hw.Target, device uint16, c card, bus memoryBus) Product {
-	g := commonGPU(name, target, device, bus)
-	g.XCCs, g.ShaderEngines, g.ArraysPerEngine, g.ComputeUnits = 1, c.engines, 2, c.cus
-	g.SIMDsPerCU, g.WavesPerSIMD, g.WaveSize, g.ClockMHz = 2, 16, 32, c.megahertz
-	g.VRAMBytes, g.QueuesPerSDMAEngine, g.ComputeQueues = c.vram, c.sdmaQueues, c.computeQueues
-	return Product{Alias: alias, GPU: g, pcie: 32000}
-}
-
-// FindProduct looks up a target or a product as people write it: gfx942, MI300X or "Radeon RX 7900 XTX".
+// FindProduct looks up a target or a product as people write it: gfx942, MI300X or "Radeon RX 7900 XTX". A compute partition
+// mode may follow, as in mi300x-cpx.
 func FindProduct(name string) (Product, error) {
-	key := strings.NewReplacer(" ", "", "-", "", "_", "", "amd", "", "instinct", "", "radeon", "").Replace(strings.ToLower(name))
+	key := keyOf(name)
+	for _, mode := range partitionModes {
+		if whole, isSplit := strings.CutSuffix(key, mode); isSplit {
+			p, err := findWhole(name, whole)
+			if err != nil {
+				return Product{}, err
+			}
+			return p.partitioned(mode)
+		}
+	}
+	return findWhole(name, key)
+}
+
+func keyOf(name string) string {
+	return strings.NewReplacer(" ", "", "-", "", "_", "", "amd", "", "instinct", "", "radeon", "", "graphics", "", "pro", "").Replace(strings.ToLower(name))
+}
+
+func findWhole(name, key string) (Product, error) {
 	var known []string
 	for _, p := range Products() {
-		if key == p.Alias || "rx"+key == p.Alias || key == p.GPU.Target.String() {
+		if key != "" && slices.Contains([]string{keyOf(p.Alias), strings.TrimPrefix(p.Alias, "rx"), p.GPU.Target.String(), keyOf(p.GPU.Name)}, key) {
 			return p, nil
 		}
-		known = append(known, p.GPU.Target.String(), p.Alias)
+		known = append(known, p.Alias, p.GPU.Target.String())
 	}
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(key, a) - distance(key, b) })
 	slices.Sort(known)
-	return Product{}, fmt.Errorf("%w: no GPU is called %q; use one of %s", hw.ErrInvalid, name, strings.Join(slices.Compact(known), ", "))
+	return Product{}, fmt.Errorf("%w: no GPU is called %q; the nearest name is %s, and the others are %s", hw.ErrInvalid, name, nearest,
+		strings.Join(slices.DeleteFunc(slices.Compact(known), func(other string) bool { return other == nearest }), ", "))
+}
+
+// distance counts edits, and between equals prefers the name that starts alike for longer.
+func distance(key, name string) int {
+	const longest = 32
+	key = key[:min(len(key), longest)]
+	alike := 0
+	for alike < min(len(key), len(name)) && key[alike] == name[alike] {
+		alike++
+	}
+	return levenshtein.ComputeDistance(key, name)*longest - alike
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/cwsr"
 )
 
-// A Group is some like GPUs of a machine. CUs and VRAM, unless zero, shrink them.
+// A Group is some like GPUs of a machine. CUs and VRAM, unless zero, shrink them, or each of their partitions.
 type Group struct {
 	GPU   string // see [FindProduct]
 	Count int
@@ -27,21 +27,22 @@ func NewTopology(groups ...Group) (*hw.Topology, error) {
 		if err != nil {
 			return nil, err
 		}
-		if group.Count < 1 || group.Count > MaxGPUs-len(t.GPUs) {
-			return nil, fmt.Errorf("%w: %d GPUs; a machine can have 1 to %d in all", hw.ErrInvalid, group.Count, MaxGPUs)
+		if group.Count < 1 || group.Count > (MaxGPUs-len(t.GPUs))/product.partitions {
+			return nil, fmt.Errorf("%w: %d GPUs; a machine can have 1 to %d in all, partitions included", hw.ErrInvalid, group.Count, MaxGPUs)
 		}
 		gpu := product.GPU
 		if err := shrink(&gpu, group.CUs, group.VRAM); err != nil {
 			return nil, err
 		}
 		const maker = 0x70756d69 << 32 // "pumi"
-		if product.xgmi != 0 && group.Count > 1 {
+		if product.xgmi != 0 && group.Count*product.partitions > 1 {
 			gpu.HiveID = maker | uint64(1+g)
 		}
-		for range group.Count {
-			i := len(t.GPUs)
-			gpu.Node, gpu.ID, gpu.PCI.Location = hw.NodeID(1+i), hw.GPUID(0x1000+i), uint32(3+i)<<8
-			gpu.UniqueID = maker | uint64(gpu.PCI.Device)<<16 | uint64(1+i)
+		for k := range group.Count * product.partitions {
+			i, partition := len(t.GPUs), k%product.partitions
+			first := i - partition
+			gpu.Node, gpu.ID, gpu.PCI.Location = hw.NodeID(1+i), hw.GPUID(0x1000+i), uint32((3+first)<<8|partition)
+			gpu.UniqueID = maker | uint64(gpu.PCI.Device)<<16 | uint64(1+first)
 			t.GPUs = append(t.GPUs, gpu)
 			products = append(products, product)
 		}
@@ -61,7 +62,13 @@ func link(t *hw.Topology, index int, products []Product) {
 		hw.Link{From: gpu.Node, To: 0, Kind: hw.PCIe, Weight: pcieWeight, MegabytesPerSecond: product.pcie})
 	for i, peer := range t.GPUs {
 		route := hw.Link{From: gpu.Node, To: peer.Node, Kind: hw.PCIe, Weight: 2 * pcieWeight, MegabytesPerSecond: min(product.pcie, products[i].pcie)}
-		if gpu.HiveID != 0 && gpu.HiveID == peer.HiveID {
+		switch {
+		case gpu.HiveID == 0 || gpu.HiveID != peer.HiveID:
+		case gpu.UniqueID == peer.UniqueID:
+			route.Kind, route.Weight, route.MegabytesPerSecond = hw.XGMI, withinWeight, withinMegabytes
+		case product.partitions > 1:
+			route.Kind, route.Weight, route.MegabytesPerSecond = hw.XGMI, acrossWeight, product.xgmi
+		default:
 			route.Kind, route.Weight, route.MegabytesPerSecond = hw.XGMI, xgmiWeight, product.xgmi
 		}
 		if i != index {
@@ -81,7 +88,7 @@ func (c *Config) topology() (*hw.Topology, error) {
 			return nil, err
 		}
 		if c.XNACK && gpu.Target.Major() != 9 {
-			return nil, fmt.Errorf("%w: %v cannot retry page faults; XNACK needs gfx906 or an Instinct GPU", hw.ErrNotSupported, gpu.Target)
+			return nil, fmt.Errorf("%w: %v cannot retry page faults; XNACK needs a gfx9 GPU", hw.ErrNotSupported, gpu.Target)
 		}
 		gpu.SVM = true
 		gpu.XNACK = gpu.XNACK || c.XNACK

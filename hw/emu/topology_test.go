@@ -74,24 +74,53 @@ func TestEveryShrunkenShapeIsEvenAndSurvivesSysfs(t *testing.T) {
 			require.Zero(t, cus%gpu.XCCs+gpu.ShaderEngines%gpu.XCCs)
 			require.LessOrEqual(t, gpu.ShaderEngines*gpu.ArraysPerEngine, cus)
 		}
-		assert.GreaterOrEqual(t, accepted, 30, product.Alias)
+		assert.GreaterOrEqual(t, accepted, min(30, product.GPU.ComputeUnits/2), product.Alias)
 	}
 }
 
 func TestConfigRefusals(t *testing.T) {
 	for text, config := range map[string]emu.Config{
-		"use one of gfx1030": {GPU: "gfx803"},
-		"65 GPUs":            {GPUs: 65},
-		"305 compute units":  {CUs: 305},
-		"in pairs":           {GPU: "gfx1100", CUs: 3},
-		"try 96":             {CUs: 101},
-		"bytes of VRAM":      {VRAM: 1 << 40},
-		"threads":            {Threads: -1},
-		"no engine":          {Engine: "sve"},
-		"needs a CPU":        {Topology: &hw.Topology{}},
+		"nearest name is rx7900xt,":               {GPU: "rx7900x"},
+		"nearest name is gfx1151,":                {GPU: "gfx1151x"},
+		"has no mode qpx; use spx, dpx, tpx, cpx": {GPU: "mi300a-qpx"},
+		"has no partition modes":                  {GPU: "mi210-cpx"},
+		"partitions included":                     {GPU: "mi300x-cpx", GPUs: 9},
+		"65 GPUs":                                 {GPUs: 65},
+		"305 compute units":                       {CUs: 305},
+		"in pairs":                                {GPU: "gfx1100", CUs: 3},
+		"try 96":                                  {CUs: 101},
+		"bytes of VRAM":                           {VRAM: 1 << 40},
+		"threads":                                 {Threads: -1},
+		"no engine":                               {Engine: "sve"},
+		"needs a CPU":                             {Topology: &hw.Topology{}},
 	} {
 		_, err := emu.New(config)
 		assert.ErrorIs(t, err, hw.ErrInvalid, text)
 		assert.ErrorContains(t, err, text)
+	}
+}
+
+// The shape and the links are those of a captured machine, but for the bandwidth between GPUs, which Linux gives as zero.
+func TestPartitionsAreLikeTheCaptured(t *testing.T) {
+	topology, err := emu.NewTopology(emu.Group{GPU: "MI300X CPX", Count: 2})
+	require.NoError(t, err)
+	require.Len(t, topology.GPUs, 16)
+	first, last, other := topology.GPUs[0], topology.GPUs[7], topology.GPUs[8]
+	assert.Equal(t, []int{1, 4, 38, 2, 0}, []int{first.XCCs, first.ShaderEngines, first.ComputeUnits, first.SDMAEngines, first.XGMISDMAEngines})
+	assert.Equal(t, first.UniqueID, last.UniqueID)
+	assert.NotEqual(t, first.UniqueID, other.UniqueID)
+	assert.Equal(t, first.PCI.Location+7, last.PCI.Location)
+	assert.Contains(t, topology.Links, hw.Link{From: first.Node, To: last.Node, Kind: hw.XGMI, Weight: 13, MegabytesPerSecond: 819200})
+	assert.Contains(t, topology.Links, hw.Link{From: first.Node, To: other.Node, Kind: hw.XGMI, Weight: 41, MegabytesPerSecond: 64000})
+}
+
+func TestProductsAreFoundAsPeopleWriteThem(t *testing.T) {
+	for name, target := range map[string]hw.Target{
+		"Strix Halo": 110501, "Radeon 8060S": 110501, "AMD Radeon PRO W7900": 110000, "7800 XT": 110001, "GFX90C": 90012, "mi300a": 90402,
+	} {
+		product, err := emu.FindProduct(name)
+		require.NoError(t, err)
+		assert.Equal(t, target, product.GPU.Target, name)
+		assert.Equal(t, target == 110501 || target == 90012 || target == 90402, product.GPU.Integrated, name)
 	}
 }

@@ -51,6 +51,18 @@ var vega20 = rules{
 	flat: []Mode{22, 26}, sliced: []Mode{22, 26}, interleaved: []Mode{22, 20, 26, 24},
 }
 
+var navi10 = rules{
+	reference: 100100, addrConfig: 0x00100044, rowAlign: 256,
+	swizzles: []swizzle{
+		{2, "256B_D", 8, false, &navi10Display, nil},
+		{21, "4KB_S_X", 12, true, nil, &navi21Standard},
+		{22, "4KB_D_X", 12, false, &navi10Display, nil},
+		{25, "64KB_S_X", 16, true, nil, &navi21Standard},
+		{27, "64KB_R_X", 16, false, &navi10Render, &navi10Render},
+	},
+	flat: navi21.flat, sliced: navi21.sliced, interleaved: navi21.interleaved,
+}
+
 var navi21 = rules{
 	reference: 100300, addrConfig: 0x444, rowAlign: 256,
 	swizzles: []swizzle{
@@ -101,6 +113,8 @@ func Lookup(target hw.Target) (Chip, error) {
 	switch target / 100 {
 	case 900:
 		r = &vega20
+	case 1001:
+		r = &navi10
 	case 1003:
 		r = &navi21
 	case 1100, 1105:
@@ -108,7 +122,7 @@ func Lookup(target hw.Target) (Chip, error) {
 	case 1200:
 		r = &navi48
 	case 904, 905:
-		return Chip{}, fmt.Errorf("images are %w on %v, which has no texture hardware; gfx906, gfx1030, gfx1100 and gfx1201 have it",
+		return Chip{}, fmt.Errorf("images are %w on %v, which has no texture hardware; gfx906 and every Radeon have it",
 			hw.ErrNotSupported, target)
 	default:
 		return Chip{}, fmt.Errorf("images are %w on %v: its layouts are not known", hw.ErrNotSupported, target)

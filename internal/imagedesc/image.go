@@ -125,6 +125,11 @@ func NewImage(chip tiling.Chip, base hw.Addr, l *tiling.Layout, f texture.Format
 		describeBuffer(d, major, base, l, code)
 		return o, nil
 	}
+	if l.Geometry <= tiling.Image2D && !hasPitch(chip.Target, l.Geometry) && l.RowPitch != 0 {
+		if usual, err := chip.LayoutIn(l.Mode, tiling.Spec{Geometry: l.Geometry, ElemBytes: l.ElemBytes, Extent: l.Extent}); err != nil || usual.Padded != l.Padded {
+			return ImageObject{}, unsupported("a row pitch of %d bytes on %v", l.RowPitch, chip.Target)
+		}
+	}
 	fields := &fieldsByGeneration[major]
 	d[0] = uint32(base >> 8)
 	baseHighField.set(d, int(base>>40))
@@ -136,13 +141,16 @@ func NewImage(chip tiling.Chip, base hw.Addr, l *tiling.Layout, f texture.Format
 	modeField.set(d, int(l.Mode))
 	typeField.set(d, int(imageTypes[l.Geometry]))
 	depthField.set(d, l.Slices-1)
-	if hasPitch(major, l.Geometry) {
+	if hasPitch(chip.Target, l.Geometry) {
 		fields.pitch.set(d, l.Padded.Width-1)
 	}
 	return o, nil
 }
 
-func hasPitch(major int, g tiling.Geometry) bool { return major == 9 || g <= tiling.Image2D }
+// hasPitch is false of gfx10.1, whose rows are always as short as they may be.
+func hasPitch(target hw.Target, g tiling.Geometry) bool {
+	return target.Major() == 9 || g <= tiling.Image2D && target/100 != 1001
+}
 
 func describeBuffer(d []uint32, major int, base hw.Addr, l *tiling.Layout, code uint32) {
 	const resourceLevel = 1 << 24
@@ -223,7 +231,7 @@ func (im *Image) decodeLayout(chip tiling.Chip, d []uint32, g tiling.Geometry) (
 		spec.Slices += int(depthField.get(d))
 	}
 	pitch := 0
-	if hasPitch(major, g) {
+	if hasPitch(chip.Target, g) {
 		pitch = int(fields.pitch.get(d)) + 1
 	}
 	if mode == tiling.Linear && pitch > spec.Width {

@@ -24,6 +24,7 @@ type encoded struct {
 	modifiers modifiers
 	extension extension
 	gen       Gen
+	design    designSet
 	wave32    bool
 }
 
@@ -50,11 +51,11 @@ func (t *Target) Decode(code []byte, lanes int) (Inst, error) {
 		return Inst{}, ErrTruncated
 	}
 	var d decoder
-	d.gen, d.wave32, d.sramECC = t.Gen, lanes == 32, t.SRAMECC
+	d.gen, d.design, d.wave32, d.sramECC = t.Gen, t.design, lanes == 32, t.SRAMECC
 	for i := range min(len(d.words), len(code)/4) {
 		d.words[i] = binary.LittleEndian.Uint32(code[4*i:])
 	}
-	family := layout.Of(t.Name)
+	family := layout.Of(t.Gen)
 	d.format = family.Find(d.words[0])
 	if d.format != nil {
 		d.decode(family)
@@ -94,7 +95,7 @@ func (d *decoder) decode(family layout.Family) {
 }
 
 func (d *decoder) setOpcode(number uint32) bool {
-	o := findOpcode(d.gen, d.format.Encoding, number)
+	o := findOpcode(d.design, d.format.Encoding, number)
 	if d.opcode = o; o == nil {
 		return false
 	}

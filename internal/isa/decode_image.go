@@ -82,7 +82,7 @@ func (e *encoded) imageFields() *imageFields {
 		return &rdna4Image
 	case e.gen == RDNA3:
 		return &rdna3Image
-	case e.gen == RDNA2:
+	case e.gen.IsGFX10():
 		return &rdna2Image
 	case e.gen == CDNA2:
 		return &cdna2Image
@@ -103,7 +103,7 @@ func (d *decoder) image() {
 	}
 	d.Image = a
 	operation := a.readMnemonic(d.opcode.name)
-	if d.gen < RDNA2 {
+	if d.gen < RDNA1 {
 		if a.Dim = DimOfDescriptor; a.A16 {
 			a.Parts |= PartG16
 		}
@@ -148,13 +148,13 @@ func (d *decoder) imageAddress(f *imageFields) {
 	more := f.more[:d.scatteredAddresses(f)]
 	run := 1
 	switch {
-	case d.gen < RDNA2:
+	case d.gen < RDNA1:
 		// The shortest that any descriptor allows.
 		before, _ := a.AddressLayout(Dim1D)
 		run += before - a.count(PartGradients)
 	case len(more) == 0:
 		run = total
-	case d.gen == RDNA2 && total > 1+len(more):
+	case d.gen.IsGFX10() && total > 1+len(more):
 		d.refuse("has too few address registers")
 	}
 	// What the last field cannot name follows it.
@@ -164,7 +164,7 @@ func (d *decoder) imageAddress(f *imageFields) {
 			next = Reg(more[i-1].Get(&d.words))
 		}
 		if next > 255 {
-			if d.gen >= RDNA2 {
+			if d.gen >= RDNA1 {
 				d.refuse("runs past the last vector register")
 			}
 			break

@@ -10,7 +10,7 @@ var narrowFormats = [...]struct {
 
 func (d *decoder) matrix() {
 	d.Matrix, d.Clamp = d.opcode.matrix, false
-	if d.gen < RDNA2 {
+	if d.gen < RDNA1 {
 		d.mfma()
 	} else {
 		d.wmma()

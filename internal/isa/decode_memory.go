@@ -101,14 +101,14 @@ const noBase = 0x7F
 
 func (d *decoder) hasScalarBase() bool {
 	base := d.get(layout.Src2)
-	return (base != noBase || d.gen > RDNA2) && (base != d.null() || d.gen < RDNA2)
+	return (base != noBase || d.gen > RDNA2) && (base != d.null() || d.gen < RDNA1)
 }
 
 func (d *decoder) hasScratchAddress() bool {
 	switch {
 	case d.fields[layout.HasAddress].Width != 0:
 		return d.flag(layout.HasAddress)
-	case d.gen == RDNA2:
+	case d.gen.IsGFX10():
 		return d.get(layout.Src2) == codeNull
 	default:
 		return !d.hasScalarBase()
@@ -116,7 +116,7 @@ func (d *decoder) hasScratchAddress() bool {
 }
 
 func (d *decoder) scalarOffset(code uint16) (_ uint16, present bool) {
-	if d.gen >= RDNA2 {
+	if d.gen >= RDNA1 {
 		return code, uint32(code) != d.null()
 	}
 	if d.flag(layout.HasImm) {
@@ -150,7 +150,7 @@ func (d *decoder) coherence() (returns bool) {
 	case scc:
 		m.Scope = SystemScope
 	case !glc || m.NonTemporal:
-	case d.gen == RDNA2 && (d.Op == Load || d.Op == Image && d.Image.Kind != ImageStore) && !d.flag(layout.DLC):
+	case d.gen.IsGFX10() && (d.Op == Load || d.Op == Image && d.Image.Kind != ImageStore) && !d.flag(layout.DLC):
 		m.Scope = WorkgroupScope
 	default:
 		m.Scope = AgentScope

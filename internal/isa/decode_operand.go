@@ -102,7 +102,7 @@ func (d *decoder) setOperand(a *arg, code uint16) *Operand {
 		d.setVGPR(a, op, Reg(code-layout.VGPR0))
 	case a.is(vectorOnly), a.is(noSGPR) && code < NumSGPRs && code != codeNull:
 		d.refuse("needs a vector register")
-	case code == codeNull && d.gen >= RDNA2:
+	case code == codeNull && d.gen >= RDNA1:
 		op.Kind = Const
 		if written {
 			op.Kind = Null
@@ -187,7 +187,7 @@ func (in *Inst) repeatsConstant(t Type) bool {
 }
 
 func (d *decoder) setLiteral(op *Operand) {
-	if d.extension != noExtension || d.format.Encoding.IsMemory() || d.format.Words > 1 && d.gen < RDNA2 || d.opcode.matrix.M != 0 {
+	if d.extension != noExtension || d.format.Encoding.IsMemory() || d.format.Words > 1 && d.gen < RDNA1 || d.opcode.matrix.M != 0 {
 		d.refuse("cannot have a literal")
 		return
 	}

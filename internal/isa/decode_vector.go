@@ -50,7 +50,12 @@ func (d *decoder) vector() {
 }
 
 func (in *Inst) isMix() bool {
-	return in.Op == VFmaMixF32 || in.Op == VFmaMixloF16 || in.Op == VFmaMixhiF16
+	switch in.Op {
+	case VFmaMixF32, VFmaMixloF16, VFmaMixhiF16, VMadMixF32, VMadMixloF16, VMadMixhiF16:
+		return true
+	default:
+		return false
+	}
 }
 
 // strayPermlaneBits are abs and neg of the first two sources, and the result's op_sel. The manuals want them
@@ -85,7 +90,7 @@ func (d *decoder) findExtension() {
 		return
 	case code == codeDPP16:
 		d.extension, d.DPP.Kind = withDPP, DPP16
-	case (code == codeDPP8 || code == codeDPP8Fetch) && d.gen >= RDNA2:
+	case (code == codeDPP8 || code == codeDPP8Fetch) && d.gen >= RDNA1:
 		d.extension, d.DPP.Kind, d.DPP.FetchInactive = withDPP, DPP8, code == codeDPP8Fetch
 	default:
 		return
@@ -171,7 +176,7 @@ func (d *decoder) applyVOP3P() {
 			op.Abs = bit(m.abs(), n) && d.Src[0].Type == Bits
 		}
 	}
-	if d.Op == VFmaMixhiF16 {
+	if d.Op == VFmaMixhiF16 || d.Op == VMadMixhiF16 {
 		d.Dst.Sel = Word1
 	}
 }
@@ -235,7 +240,7 @@ func (d *decoder) applyDPP(word uint32) {
 	}
 	p.Control, p.BoundControl = word>>8&0x1FF, bit(word, 19)
 	p.BankMask, p.RowMask = uint8(word>>24&15), uint8(word>>28)
-	p.FetchInactive = bit(word, 18) && d.gen >= RDNA2
+	p.FetchInactive = bit(word, 18) && d.gen >= RDNA1
 	if name, _ := dppControl(d.gen, p.Control); name == "" || d.Src[0].Dwords > 1 && p.Control>>4 != 0x15 {
 		d.refuse("has a reserved DPP control")
 	}
@@ -255,17 +260,17 @@ func dppControl(g Gen, control uint32) (name string, argument int) {
 		return "quad_perm", int(control)
 	case row >= 0x10 && row <= 0x12 && n != 0:
 		return [...]string{"row_shl", "row_shr", "row_ror"}[row-0x10], n
-	case row == 0x13 && n%4 == 0 && g < RDNA2:
+	case row == 0x13 && n%4 == 0 && g < RDNA1:
 		return [...]string{"wave_shl", "wave_rol", "wave_shr", "wave_ror"}[n/4], 1
 	case row == 0x14 && n < 2:
 		return [...]string{"row_mirror", "row_half_mirror"}[n], -1
-	case row == 0x14 && n < 4 && g < RDNA2:
+	case row == 0x14 && n < 4 && g < RDNA1:
 		return "row_bcast", 16*(n-1) - 1
-	case row == 0x15 && g >= RDNA2:
+	case row == 0x15 && g >= RDNA1:
 		return "row_share", n
 	case row == 0x15 && g >= CDNA2:
 		return "row_newbcast", n
-	case row == 0x16 && g >= RDNA2:
+	case row == 0x16 && g >= RDNA1:
 		return "row_xmask", n
 	}
 	return "", 0

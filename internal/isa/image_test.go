@@ -15,8 +15,8 @@ import (
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
 
-func randomImageInstruction(r *rand.Rand, gen Gen, format *layout.Format, number uint32) layout.Words {
-	w, f := format.Blank(number), (&encoded{gen: gen, format: format}).imageFields()
+func randomImageInstruction(r *rand.Rand, t *Target, format *layout.Format, number uint32) layout.Words {
+	w, f := format.Blank(number), (&encoded{gen: t.Gen, format: format}).imageFields()
 	for _, b := range []layout.Bits{
 		f.Fields[layout.GLC], f.Fields[layout.SLC], f.Fields[layout.DLC], f.Fields[layout.TFE], f.Fields[layout.Acc],
 		f.Fields[layout.Scope], f.Fields[layout.Hint], f.da, f.unorm, f.a16, f.d16, f.lwe, f.r128, format.Fields[layout.ExtraWords],
@@ -29,7 +29,7 @@ func randomImageInstruction(r *rand.Rand, gen Gen, format *layout.Format, number
 		b.Set(&w, 2*r.Uint32N(100))
 	}
 	f.Fields[layout.Src2].Set(&w, 4*r.Uint32N(20))
-	if o := findOpcode(gen, format.Encoding, number); new(ImageAccess).usesSampler(o.name) {
+	if o := findOpcode(t.design, format.Encoding, number); new(ImageAccess).usesSampler(o.name) {
 		f.Fields[layout.Src3].Set(&w, 4*r.Uint32N(20))
 	}
 	return w
@@ -48,14 +48,14 @@ var impossibleAtomic = regexp.MustCompile(`atomic.* tfe|pk_add.*dmask:0x3`)
 func TestImageInstructionsAgainstLLVM(t *testing.T) {
 	testenv.Tool(t, llvm.Assembler)
 	testenv.Tool(t, llvm.Objdump)
-	for _, name := range []string{"gfx906", "gfx90a", "gfx1030", "gfx1100", "gfx1201"} {
+	for _, name := range []string{"gfx906", "gfx90a", "gfx1010", "gfx1030", "gfx1100", "gfx1201"} {
 		t.Run(name, func(t *testing.T) {
 			target, machine := Lookup(name), llvm.Machine{Target: name, Lanes: 64}
 			r := rand.New(rand.NewPCG(7, uint64(target.Gen)))
 			var probes []layout.Words
 			eachOpcode(target, func(f *layout.Format, number uint32, o *opcode) {
 				for i := 0; i < 40 && o.op == Image; i++ {
-					probes = append(probes, randomImageInstruction(r, target.Gen, f, number))
+					probes = append(probes, randomImageInstruction(r, target, f, number))
 				}
 			})
 			lines, err := machine.Disassemble(t.Context(), probes)

@@ -122,9 +122,9 @@ func randomInstruction(r *rand.Rand, t *Target, f *layout.Format, number uint32,
 
 // eachOpcode visits every opcode of a target.
 func eachOpcode(t *Target, visit func(f *layout.Format, number uint32, o *opcode)) {
-	for _, f := range layout.Of(t.Name).All() {
+	for _, f := range layout.Of(t.Gen).All() {
 		for number := range f.Opcodes() {
-			if o := findOpcode(t.Gen, f.Encoding, number); o != nil {
+			if o := findOpcode(t.design, f.Encoding, number); o != nil {
 				visit(&f, number, o)
 			}
 		}

@@ -4,27 +4,25 @@ package isa
 
 import "github.com/pumice-gpu/pumice/internal/isa/internal/layout"
 
-// A genSet has bit g-1 set for each generation g in it.
-type genSet uint8
+// A designSet has a bit for each of [chip.References].
+type designSet uint16
 
-func (s genSet) has(g Gen) bool { return s>>(g-1)&1 != 0 }
-
-// An opcode is what an opcode's number means on some generations.
+// An opcode is what an opcode's number means in some designs.
 type opcode struct {
-	gens genSet
-	name string // without a suffix for the encoding
-	op   Op
-	cond Cond
+	designs designSet
+	name    string // without a suffix for the encoding
+	op      Op
+	cond    Cond
 	*form
 }
 
-func findOpcode(g Gen, e layout.Encoding, number uint32) *opcode {
+func findOpcode(design designSet, e layout.Encoding, number uint32) *opcode {
 	if int(number) >= len(opcodes[e]) {
 		return nil
 	}
 	meanings := opcodes[e][number]
 	for i := range meanings {
-		if meanings[i].gens.has(g) {
+		if meanings[i].designs&design != 0 {
 			return &meanings[i]
 		}
 	}
@@ -132,15 +130,15 @@ func (in *Inst) operand(s slot) *Operand {
 
 // symbols holds LLVM's names for the values of a field.
 type symbols []struct {
-	gens  genSet
-	value uint32
-	name  string
+	designs designSet
+	value   uint32
+	name    string
 }
 
 // find returns a value's name, or "".
-func (s symbols) find(g Gen, value uint32) string {
+func (s symbols) find(design designSet, value uint32) string {
 	for _, sym := range s {
-		if sym.value == value && sym.gens.has(g) {
+		if sym.value == value && sym.designs&design != 0 {
 			return sym.name
 		}
 	}

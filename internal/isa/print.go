@@ -142,7 +142,7 @@ func (p *printer) scalarRegisters(op *Operand) {
 		pair = "exec"
 	case even == VCC:
 		pair = "vcc"
-	case even < FlatScratch || p.gen >= RDNA2:
+	case even < FlatScratch || p.gen >= RDNA1:
 		p.registers("s", op.Reg, op.Dwords)
 		return
 	case even == FlatScratch:

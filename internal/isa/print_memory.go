@@ -8,7 +8,7 @@ import (
 
 func (p *printer) memory() {
 	m, scalar := &p.Mem, p.format.Encoding == layout.SMEM
-	offsetDue := scalar && p.Src[SrcOffset].Kind != None && (p.gen >= RDNA2 || p.flag(layout.HasImm))
+	offsetDue := scalar && p.Src[SrcOffset].Kind != None && (p.gen >= RDNA1 || p.flag(layout.HasImm))
 	for i := range p.opcode.args {
 		switch a := &p.opcode.args[i]; {
 		case a.is(implied), a.slot == slotDst && p.Dst.Kind == None:
@@ -21,7 +21,7 @@ func (p *printer) memory() {
 			p.next()
 			p.valueOrNull(a)
 			offsetDue = false
-		case scalar && a.slot == slotSrc3 && p.Src[SrcOffset].Kind == None && (m.Offset != 0 || p.gen < RDNA2 || p.gen >= RDNA4):
+		case scalar && a.slot == slotSrc3 && p.Src[SrcOffset].Kind == None && (m.Offset != 0 || p.gen < RDNA1 || p.gen >= RDNA4):
 			p.next()
 			p.putf("%#x", m.Offset)
 		case scalar && a.slot == slotSrc3:
@@ -38,7 +38,7 @@ func (p *printer) memory() {
 	p.putIf(m.Indexed, " idxen")
 	p.putIf(m.Offsetted, " offen")
 	switch {
-	case offsetDue && (m.Offset != 0 || p.gen < RDNA2 || p.gen >= RDNA4):
+	case offsetDue && (m.Offset != 0 || p.gen < RDNA1 || p.gen >= RDNA4):
 		p.putf(" offset:%#x", m.Offset)
 	case scalar || p.operands == 0 && m.Space != LDS:
 	case m.Pair:
@@ -73,7 +73,7 @@ func (p *printer) valueOrNull(a *arg) {
 
 func (p *printer) bufferFormat() {
 	const usual = 1 // one 8-bit normalized channel
-	if name := bufferFormats.find(p.gen, uint32(p.Mem.Format)); name != "" {
+	if name := bufferFormats.find(p.design, uint32(p.Mem.Format)); name != "" {
 		p.put(" format:" + name)
 	} else if p.Mem.Format != usual {
 		p.putf(" format:%d", p.Mem.Format)

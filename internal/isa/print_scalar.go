@@ -50,7 +50,7 @@ func (p *printer) immediate(imm uint32) {
 func (p *printer) hardwareRegister(imm uint32) {
 	id, offset, width := imm&63, imm>>6&31, imm>>11+1
 	p.put("hwreg(")
-	if name := hardwareRegisters.find(p.gen, id); name != "" {
+	if name := hardwareRegisters.find(p.design, id); name != "" {
 		p.put(name)
 	} else {
 		p.number(int(id))
@@ -62,7 +62,7 @@ func (p *printer) hardwareRegister(imm uint32) {
 }
 
 func (p *printer) message(imm uint32) {
-	switch name := messages.find(p.gen, imm); {
+	switch name := messages.find(p.design, imm); {
 	case name != "":
 		p.put(name)
 	case p.gen >= RDNA3 && imm < 256:
@@ -100,21 +100,30 @@ func (p *printer) waitCounts(imm uint32) {
 	switch {
 	case p.gen >= RDNA3:
 		vm, exp, lgkm = imm>>10, imm&7, imm>>4&63
-	case p.gen < RDNA2:
+	case p.gen < RDNA1:
 		lgkm, lgkmLimit = lgkm&15, 15
 	}
 	p.counters(counter{"vmcnt", vm, 63}, counter{"expcnt", exp, 7}, counter{"lgkmcnt", lgkm, lgkmLimit})
 }
 
 func (p *printer) dependencyCounts(imm uint32) {
-	const unused = 0x60
+	unused := uint32(0x60)
+	if p.gen == RDNA1 {
+		unused = 0xe0
+	}
 	if imm&unused != 0 {
 		p.putf("%#x", imm)
 		return
 	}
 	field := func(name string, shift, limit uint32) counter { return counter{name, imm >> shift & limit, limit} }
-	p.counters(field("depctr_hold_cnt", 7, 1), field("depctr_sa_sdst", 0, 1), field("depctr_va_vdst", 12, 15),
-		field("depctr_va_sdst", 9, 7), field("depctr_va_ssrc", 8, 1), field("depctr_va_vcc", 1, 1), field("depctr_vm_vsrc", 2, 7))
+	counts := []counter{
+		field("depctr_hold_cnt", 7, 1), field("depctr_sa_sdst", 0, 1), field("depctr_va_vdst", 12, 15),
+		field("depctr_va_sdst", 9, 7), field("depctr_va_ssrc", 8, 1), field("depctr_va_vcc", 1, 1), field("depctr_vm_vsrc", 2, 7),
+	}
+	if p.gen == RDNA1 {
+		counts = counts[1:]
+	}
+	p.counters(counts...)
 }
 
 var (
@@ -161,7 +170,7 @@ func (p *printer) indexMode(imm uint32) {
 
 func (p *printer) version(imm uint32) {
 	const unused = 0x1F00
-	name := versions.find(p.gen, imm&0xFF)
+	name := versions.find(p.design, imm&0xFF)
 	switch {
 	case imm&unused != 0:
 		p.putf("%#x", imm)

@@ -11,9 +11,9 @@ import (
 // offset and an atomic returns the old value. A VOPD opcode is the second of its pair, after a move.
 func (t *Target) Specimens(lanes int) [][]byte {
 	var all [][]byte
-	for _, f := range layout.Of(t.Name).All() {
+	for _, f := range layout.Of(t.Gen).All() {
 		for number := range f.Opcodes() {
-			o := findOpcode(t.Gen, f.Encoding, number)
+			o := findOpcode(t.design, f.Encoding, number)
 			if o == nil || o.op == Image || f.Encoding == layout.VOPD && lanes != 32 {
 				continue
 			}

@@ -1,24 +1,33 @@
 package isa
 
-// A Gen is a generation of the instruction set.
-type Gen uint8
+import (
+	"slices"
 
-// The generations, with the CDNA line before the RDNA line.
+	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/chip"
+)
+
+// A Gen is a generation of the instruction set.
+type Gen = chip.Gen
+
+// The generations.
 const (
-	GCN5  Gen = iota + 1 // gfx906
-	CDNA1                // gfx908
-	CDNA2                // gfx90a
-	CDNA3                // gfx942
-	CDNA4                // gfx950
-	RDNA2                // gfx1030
-	RDNA3                // gfx1100
-	RDNA4                // gfx1201
+	GCN5  = chip.GCN5
+	CDNA1 = chip.CDNA1
+	CDNA2 = chip.CDNA2
+	CDNA3 = chip.CDNA3
+	CDNA4 = chip.CDNA4
+	RDNA1 = chip.RDNA1
+	RDNA2 = chip.RDNA2
+	RDNA3 = chip.RDNA3
+	RDNA4 = chip.RDNA4
 )
 
 // A Target is one GPU's instruction set.
 type Target struct {
-	Name string
-	Gen  Gen
+	Name   string
+	Number hw.Target
+	Gen    Gen
 	// PackedIDs is set where v0 starts with all three work-item ids, ten bits each.
 	PackedIDs bool
 	// ArchitectedScratch is set where hardware gives a wave its scratch address, not the kernel's prologue.
@@ -30,40 +39,41 @@ type Target struct {
 	VGPRFileBytes int
 	// VGPRGranule is the step in which a wave64 is given VGPRs; for a wave32 it is twice that.
 	VGPRGranule int
+
+	design designSet // has only its own
 }
 
-var targets = [...]Target{
-	{Name: "gfx906", Gen: GCN5, SRAMECC: true, VGPRFileBytes: 64 << 10, VGPRGranule: 4},
-	{Name: "gfx908", Gen: CDNA1, SRAMECC: true, VGPRFileBytes: 64 << 10, VGPRGranule: 4},
-	{Name: "gfx90a", Gen: CDNA2, PackedIDs: true, SRAMECC: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
-	{Name: "gfx942", Gen: CDNA3, PackedIDs: true, ArchitectedScratch: true, SRAMECC: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
-	{Name: "gfx950", Gen: CDNA4, PackedIDs: true, ArchitectedScratch: true, SRAMECC: true, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
-	{Name: "gfx1030", Gen: RDNA2, VGPRFileBytes: 128 << 10, VGPRGranule: 8},
-	{Name: "gfx1100", Gen: RDNA3, PackedIDs: true, ArchitectedScratch: true, VGPRFileBytes: 192 << 10, VGPRGranule: 12},
-	{Name: "gfx1201", Gen: RDNA4, PackedIDs: true, ArchitectedScratch: true, VGPRFileBytes: 192 << 10, VGPRGranule: 12},
-}
-
-// Targets lists the supported targets.
-func Targets() []*Target {
-	all := make([]*Target, len(targets))
-	for i := range targets {
-		all[i] = &targets[i]
+var targets = func() (all []*Target) {
+	references := chip.References()
+	for _, c := range chip.All() {
+		isModern := c.Gen >= RDNA3 || c.Gen == CDNA3 || c.Gen == CDNA4
+		all = append(all, &Target{
+			Name: c.Target.String(), Number: c.Target, Gen: c.Gen, PackedIDs: isModern || c.Gen == CDNA2, ArchitectedScratch: isModern,
+			SRAMECC: c.Memory.HasECC, VGPRFileBytes: c.VGPRKiB << 10, VGPRGranule: c.VGPRGranule(),
+			design: 1 << slices.IndexFunc(references, func(r chip.Chip) bool { return r.Design == c.Design }),
+		})
 	}
 	return all
+}()
+
+// Targets lists one target for each set of instructions. Its siblings have the same.
+func Targets() (references []*Target) {
+	for _, c := range chip.References() {
+		references = append(references, Lookup(c.Target.String()))
+	}
+	return references
 }
 
-// Lookup finds a target by its name, such as gfx942. It returns nil if there is none.
+// Lookup finds any target by its name, such as gfx942. It returns nil if there is none.
 func Lookup(name string) *Target {
-	for i := range targets {
-		if targets[i].Name == name {
-			return &targets[i]
-		}
+	if i := slices.IndexFunc(targets, func(t *Target) bool { return t.Name == name }); i >= 0 {
+		return targets[i]
 	}
 	return nil
 }
 
 // IsRDNA reports whether the target can run wave32.
-func (t *Target) IsRDNA() bool { return t.Gen >= RDNA2 }
+func (t *Target) IsRDNA() bool { return t.Gen >= RDNA1 }
 
 // UnifiedAGPRs reports whether AGPRs follow a wave's VGPRs in one file.
 func (t *Target) UnifiedAGPRs() bool { return t.Gen >= CDNA2 && t.Gen <= CDNA4 }

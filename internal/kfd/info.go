@@ -94,29 +94,11 @@ type VBIOSInfo struct {
 	Date        [32]byte
 }
 
-// The kinds of memory in [DeviceInfo.VRAMType].
-const (
-	VRAMTypeHBM   = 6  // AMDGPU_VRAM_TYPE_HBM
-	VRAMTypeGDDR6 = 9  // AMDGPU_VRAM_TYPE_GDDR6
-	VRAMTypeHBM3E = 13 // AMDGPU_VRAM_TYPE_HBM3E
-)
-
 // HeapInfo is struct drm_amdgpu_heap_info.
 type HeapInfo struct {
 	_                                                       structs.HostLayout
 	TotalHeapSize, UsableHeapSize, HeapUsage, MaxAllocation uint64
 }
-
-// A Family is amdgpu's name for a line of chips.
-type Family uint32
-
-// The families of gfx9 and newer.
-const (
-	FamilyGFX9  Family = 141 // AMDGPU_FAMILY_AI
-	FamilyGFX10 Family = 143 // AMDGPU_FAMILY_NV
-	FamilyGFX11 Family = 145 // AMDGPU_FAMILY_GC_11_0_0
-	FamilyGFX12 Family = 152 // AMDGPU_FAMILY_GC_12_0_0
-)
 
 // IDsFusion is the bit of [DeviceInfo.IDsFlags] that marks an APU.
 const IDsFusion = 1 // AMDGPU_IDS_FLAGS_FUSION
@@ -125,7 +107,7 @@ const IDsFusion = 1 // AMDGPU_IDS_FLAGS_FUSION
 type DeviceInfo struct {
 	_                                          structs.HostLayout
 	DeviceID, ChipRev, ExternalRev, PCIRev     uint32
-	Family                                     Family
+	Family                                     uint32
 	NumShaderEngines, NumShaderArraysPerEngine uint32
 	GPUCounterFreq                             uint32
 	MaxEngineClock, MaxMemoryClock             uint64

@@ -7,18 +7,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/counters"
 	"github.com/pumice-gpu/pumice/internal/amdhsa"
-)
-
-const (
-	gfx90a  hw.Target = 90010
-	gfx940  hw.Target = 90400
-	gfx950  hw.Target = 90500
-	gfx1030 hw.Target = 100300
-	gfx1100 hw.Target = 110000
-	gfx1101 hw.Target = 110001
-	gfx1151 hw.Target = 110501
-	gfx1200 hw.Target = 120000
-	gfx1201 hw.Target = 120001
+	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
 // A RegisterFile is the vector registers of one SIMD, as waves of some size see them.
@@ -26,19 +15,10 @@ type RegisterFile struct{ PerSIMD, Granule, PerThread int }
 
 // Registers describes a target's vector registers for waves of 32 or 64 lanes.
 func Registers(target hw.Target, lanes int) RegisterFile {
-	file := RegisterFile{PerSIMD: 1024, Granule: 16, PerThread: 256}
-	switch {
-	case target == gfx90a || target.Major() == 9 && target >= gfx940:
-		return RegisterFile{PerSIMD: 512, Granule: 8, PerThread: 512}
-	case target.Major() <= 9:
-		return RegisterFile{PerSIMD: 256, Granule: 4, PerThread: 256}
-	case target < gfx1030:
-		file.Granule = 8
-	case target == gfx1100, target == gfx1101, target == gfx1151, target == gfx1200, target == gfx1201:
-		file.PerSIMD, file.Granule = 1536, 24
-	}
-	if lanes == 64 {
-		file.PerSIMD, file.Granule = file.PerSIMD/2, file.Granule/2
+	c := chip.Nearest(target)
+	file := RegisterFile{PerSIMD: c.VGPRKiB << 10 / (4 * lanes), Granule: c.VGPRGranule() * 64 / lanes, PerThread: 256}
+	if c.Gen >= chip.CDNA2 && c.Gen <= chip.CDNA4 {
+		file.PerThread = 512
 	}
 	return file
 }
@@ -97,7 +77,7 @@ func Of(gpu *hw.GPU, k Kernel, grid uint64) (occupancy counters.Occupancy, resid
 		bound(counters.ByBarriers, cus*barriersPerCU)
 	}
 	if granule := 512; k.LDSBytes > 0 {
-		if gpu.Target == gfx950 {
+		if chip.Nearest(gpu.Target).Gen == chip.CDNA4 {
 			granule = 1280
 		}
 		bound(counters.ByLDS, cus*int(gpu.LDSBytes)/(ceilDiv(k.LDSBytes, granule)*granule))

@@ -9,42 +9,26 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
 	"github.com/pumice-gpu/pumice/hw/tiling"
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
-// A chip is what amdgpu says of a target besides its shape. ROCr lays images out from it.
-type chip struct {
-	family               kfd.Family
-	revision, addrConfig uint32
-	shaders, sdma        block
-}
-
-// A block is the version of an IP block, as major<<16 | minor<<8 | revision, and that of Linux's code for it.
-type block struct{ version, major, minor uint32 }
-
-func chipOf(target hw.Target) chip {
+// addrConfigOf is the register from which ROCr lays images out. A GPU without images says what gfx906 does.
+func addrConfigOf(target hw.Target) uint32 {
 	layouts, err := tiling.Lookup(target)
-	if err != nil { // a GPU without images says what gfx906 does
+	if err != nil {
 		layouts, _ = tiling.Lookup(90006)
 	}
-	config := layouts.AddrConfig()
-	switch target {
-	case 90006:
-		return chip{kfd.FamilyGFX9, 0x29, config, block{0x090400, 9, 0}, block{0x040200, 4, 0}}
-	case 90008:
-		return chip{kfd.FamilyGFX9, 0x32, config, block{0x090401, 9, 0}, block{0x040202, 4, 0}}
-	case 90010:
-		return chip{kfd.FamilyGFX9, 0x3c, config, block{0x090402, 9, 0}, block{0x040400, 4, 0}}
-	case 90500:
-		return chip{kfd.FamilyGFX9, 0x46, config, block{0x090500, 9, 4}, block{0x040404, 4, 4}}
-	case 100300:
-		return chip{kfd.FamilyGFX10, 0x29, config, block{0x0a0300, 10, 0}, block{0x050200, 5, 2}}
-	case 110000:
-		return chip{kfd.FamilyGFX11, 0x01, config, block{0x0b0000, 11, 0}, block{0x060000, 6, 0}}
-	case 120001:
-		return chip{kfd.FamilyGFX12, 0x51, config, block{0x0c0001, 12, 0}, block{0x070001, 7, 0}}
-	default:
-		return chip{kfd.FamilyGFX9, 0x46, config, block{0x090403, 9, 4}, block{0x040402, 4, 4}}
+	return layouts.AddrConfig()
+}
+
+// describeBlock gives the version of an IP block, and that of Linux's code for it. The code of x.0 serves up to a later version.
+func describeBlock(info *kfd.BlockInfo, version uint32, ownCodeFrom ...uint32) {
+	info.Version, info.Major = version, version>>16
+	for _, first := range ownCodeFrom {
+		if version >= first && info.Major == first>>16 {
+			info.Minor = first >> 8 & 0xff
+		}
 	}
 }
 
@@ -73,7 +57,7 @@ func (r *request) info(args *kfd.DRMInfoArgs) ([]byte, error) {
 		if args.Params[0] != addrConfigRegister || args.Params[1] != 1 {
 			return nil, r.unimplemented(fmt.Sprintf("reading the register %#x", args.Params[0]))
 		}
-		return kfd.Bytes(new(chipOf(gpu.Target).addrConfig)), nil
+		return kfd.Bytes(new(addrConfigOf(gpu.Target))), nil
 	case kfd.InfoBlock:
 		return blockInfo(gpu, args.Params[0], args.Params[1])
 	case kfd.InfoBlockCount:
@@ -98,21 +82,19 @@ func (r *request) info(args *kfd.DRMInfoArgs) ([]byte, error) {
 
 // blockInfo offers no ring, since work is taken only from the queues of /dev/kfd. A block that is missing reads as zero.
 func blockInfo(gpu *hw.GPU, kind, instance uint32) ([]byte, error) {
-	var b block
 	var info kfd.BlockInfo
 	switch {
 	case kind >= kfd.Blocks || instance != 0:
 		return nil, driver.Invalid("there is no IP block %d of instance %d", kind, instance)
 	case kind == kfd.BlockGraphics || kind == kfd.BlockCompute:
-		b = chipOf(gpu.Target).shaders
+		describeBlock(&info, chip.Nearest(gpu.Target).Graphics, 0x090403)
 		info.IBStartAlignment = 32
 		info.IBSizeAlignment = 32
 	case kind == kfd.BlockSDMA:
-		b = chipOf(gpu.Target).sdma
+		describeBlock(&info, chip.Nearest(gpu.Target).SDMA, 0x040402, 0x050200)
 		info.IBStartAlignment = 256
 		info.IBSizeAlignment = 4
 	}
-	info.Version, info.Major, info.Minor = b.version, b.major, b.minor
 	return kfd.Bytes(&info), nil
 }
 
@@ -159,16 +141,6 @@ func vbiosInfo(gpu *hw.GPU, question uint32) ([]byte, error) {
 	return nil, driver.Invalid("there is no question %d about the BIOS", question)
 }
 
-func vramType(target hw.Target) uint32 {
-	switch {
-	case target.Major() >= 10:
-		return kfd.VRAMTypeGDDR6
-	case target >= 90500:
-		return kfd.VRAMTypeHBM3E
-	}
-	return kfd.VRAMTypeHBM
-}
-
 func (r *request) heaps() *[3]kfd.HeapInfo {
 	r.sweep()
 	heap := func(total, used uint64) kfd.HeapInfo {
@@ -180,16 +152,16 @@ func (r *request) heaps() *[3]kfd.HeapInfo {
 
 func deviceInfo(gpu *hw.GPU, link driver.HostLink) *kfd.DeviceInfo {
 	const kilohertz, fragment = 1000, 2 << 20
-	c, arrays := chipOf(gpu.Target), gpu.ShaderEngines*gpu.ArraysPerEngine
+	c, arrays := chip.Nearest(gpu.Target), gpu.ShaderEngines*gpu.ArraysPerEngine
 	info := &kfd.DeviceInfo{
-		DeviceID: uint32(gpu.PCI.Device), ExternalRev: c.revision, Family: c.family,
+		DeviceID: uint32(gpu.PCI.Device), ExternalRev: c.Revision, Family: c.Family,
 		NumShaderEngines: uint32(gpu.ShaderEngines / gpu.XCCs), NumShaderArraysPerEngine: uint32(gpu.ArraysPerEngine),
 		CUActiveNumber: uint32(gpu.ComputeUnits), NumCUPerSH: uint32((gpu.ComputeUnits + arrays - 1) / arrays),
 		GPUCounterFreq: sched.Frequency / kilohertz, MaxEngineClock: uint64(gpu.ClockMHz) * kilohertz,
 		VirtualAddressOffset: uint64(driver.FirstAddress), VirtualAddressMax: uint64(driver.LastAddress) + 1,
 		VirtualAddressAlignment: hw.PageSize, PTEFragmentSize: fragment, GARTPageSize: hw.PageSize,
 		WaveFrontSize: uint32(gpu.WaveSize),
-		VRAMType:      vramType(gpu.Target), VRAMBitWidth: uint32(gpu.MemoryBusBits),
+		VRAMType:      c.Memory.Type, VRAMBitWidth: uint32(gpu.MemoryBusBits),
 		MaxMemoryClock: uint64(gpu.MemoryMHz) * kilohertz, MinMemoryClock: uint64(gpu.MemoryMHz) * kilohertz,
 		PCIeGen: uint32(link.Generation), PCIeLanes: uint32(link.Lanes),
 	}

@@ -115,7 +115,7 @@ func (r *request) getTileConfig(args *kfd.GetTileConfigArgs) error {
 		return err
 	}
 	// Since gfx9 there are no tables of tile modes.
-	args.GBAddrConfig = chipOf(gpu.Target).addrConfig
+	args.GBAddrConfig = addrConfigOf(gpu.Target)
 	args.NumBanks = 0
 	args.NumRanks = 0
 	args.NumTileConfigs = 0

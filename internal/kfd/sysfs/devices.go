@@ -1,6 +1,11 @@
 package sysfs
 
-import "github.com/pumice-gpu/pumice/hw"
+import (
+	"slices"
+
+	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/internal/chip"
+)
 
 // oldDevices are the chips that Linux drove before it published gfx_target_version, by PCI device.
 var oldDevices = [...]struct {
@@ -40,10 +45,9 @@ func targetOfDevice(device uint16) hw.Target {
 
 // isAPU recognises the chips that share the host's memory, which sysfs does not mark.
 func isAPU(target hw.Target, device uint16) bool {
-	const mi300a = 0x74a0
-	switch target {
-	case 90002, 90009, 90012, 100303, 100305, 100306, 100307, 110003:
-		return true
+	c := chip.Lookup(target)
+	if c == nil {
+		return target == 90002 || target == 90009 || target == 100307 || target/100 == 1105
 	}
-	return target/100 == 1105 || device == mi300a
+	return c.Memory.IsShared || slices.ContainsFunc(c.Products, func(p chip.Product) bool { return p.IsAPU && p.Device == device })
 }

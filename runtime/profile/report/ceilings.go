@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/binary"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/counters"
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/runtime"
 	"github.com/pumice-gpu/pumice/runtime/profile"
 )
@@ -22,32 +24,28 @@ type Ceilings struct {
 	Operations map[counters.Counter]float64 // by the counters from OpsF16 to MatrixOpsInt
 }
 
-// A design is what AMD states of a target: its memory's gigabytes a second, and the dense operations of one
-// compute unit in one clock, packed and dual-issued where it can.
-type design struct {
-	gigabytes float64
-	perClock  [counters.MatrixOpsInt - counters.OpsF16 + 1]float64
+// gigabytesOf is what a GPU's memory moves in a second. Where the driver does not give its bus, it is that of the target's first product.
+func gigabytesOf(gpu *hw.GPU) float64 {
+	c := chip.Lookup(gpu.Target)
+	if c == nil {
+		return 0
+	}
+	bits, megahertz := cmp.Or(gpu.MemoryBusBits, c.Products[0].BusBits), cmp.Or(gpu.MemoryMHz, c.Products[0].MemoryMHz)
+	return float64(bits/8*megahertz*c.Memory.TransfersPerClock) / 1e3
 }
 
-func designOf(target hw.Target) design {
-	return map[hw.Target]design{
-		// Vector F16, F32 and F64, then matrix F64, F32, XF32, F16, BF16, F8, F6 or F4, and integer.
-		90006:  {1024, [...]float64{256, 128, 64, 0, 0, 0, 0, 0, 0, 0, 0}},
-		90008:  {1228.8, [...]float64{256, 128, 64, 0, 256, 0, 1024, 512, 0, 0, 1024}},
-		90010:  {1638.4, [...]float64{256, 256, 128, 256, 256, 0, 1024, 1024, 0, 0, 1024}},
-		90402:  {5300, [...]float64{256, 256, 128, 256, 256, 1024, 2048, 2048, 4096, 0, 4096}},
-		90500:  {8000, [...]float64{256, 256, 128, 128, 256, 0, 4096, 4096, 8192, 16384, 8192}},
-		100300: {512, [...]float64{256, 128, 8, 0, 0, 0, 0, 0, 0, 0, 0}},
-		110000: {960, [...]float64{512, 256, 8, 0, 0, 0, 512, 512, 0, 0, 512}},
-		120001: {640, [...]float64{512, 256, 8, 0, 0, 0, 1024, 1024, 2048, 0, 2048}},
-	}[target]
+// opsPerClock are those of one compute unit, by the counters from OpsF16 on.
+func opsPerClock(target hw.Target) []float64 {
+	if c := chip.Lookup(target); c != nil {
+		return c.OpsPerClock[:]
+	}
+	return nil
 }
 
 // specified gives the ceilings of a GPU on paper, for its compute units at their peak clock.
 func specified(gpu *hw.GPU) Ceilings {
-	d := designOf(gpu.Target)
-	c := Ceilings{Bytes: d.gigabytes * 1e9, Operations: map[counters.Counter]float64{}}
-	for i, ops := range d.perClock {
+	c := Ceilings{Bytes: gigabytesOf(gpu) * 1e9, Operations: map[counters.Counter]float64{}}
+	for i, ops := range opsPerClock(gpu.Target) {
 		if ops != 0 {
 			c.Operations[counters.OpsF16+counters.Counter(i)] = ops * float64(gpu.ComputeUnits) * float64(gpu.ClockMHz) * 1e6
 		}
@@ -64,11 +62,11 @@ type Estimate struct {
 // Model estimates a dispatch's time as that of its busiest resource, as if the others overlapped it perfectly.
 // It knows nothing of latency or of caches: every transaction is charged to memory.
 func Model(d *counters.Dispatch) Estimate {
-	gpu, c, design := d.GPU, &d.Counts, designOf(d.GPU.Target)
+	gpu, c := d.GPU, &d.Counts
 	// The clocks of all the compute units that get work, in a nanosecond.
 	clocks := max(float64(min(uint64(gpu.ComputeUnits), d.Workgroups()))*float64(gpu.ClockMHz)/1e3, 1e-3)
 	var vector, matrix float64
-	for i, perClock := range design.perClock {
+	for i, perClock := range opsPerClock(gpu.Target) {
 		switch counter := counters.OpsF16 + counters.Counter(i); {
 		case perClock == 0:
 		case counter < counters.MatrixOpsF64:
@@ -83,7 +81,7 @@ func Model(d *counters.Dispatch) Estimate {
 		name        string
 		nanoseconds float64
 	}{
-		{"memory", float64(c.Transactions()) * counters.LineBytes / max(design.gigabytes, 1)},
+		{"memory", float64(c.Transactions()) * counters.LineBytes / max(gigabytesOf(gpu), 1)},
 		{"vector ALU", max(vector, float64(c[counters.VALU])*float64(d.Lanes)/lanesPerClock) / clocks},
 		{"matrix cores", matrix / clocks},
 		{"LDS", float64(c[counters.LDSCycles]) / clocks},

@@ -158,7 +158,7 @@ func TestChromiumShowsTheReport(t *testing.T) {
 	assert.Equal(t, 5, strings.Count(dom, `<g class="point">`))
 	assert.Contains(t, dom, `<code>&lt;img src=x onerror="alert(1)"&gt;</code>`)
 	assert.NotContains(t, dom, "<img")
-	for _, text := range []string{"Time, modelled", "vector F32 163 TOP/s", "matrix F16 1.31 POP/s", "memory 5.3 TB/s", "sum += matrix[column * n + row];"} {
+	for _, text := range []string{"Time, modelled", "vector F32 163 TOP/s", "matrix F16 1.31 POP/s", "memory 5.32 TB/s", "sum += matrix[column * n + row];"} {
 		assert.Contains(t, dom, text)
 	}
 	assert.Empty(t, regexp.MustCompile(`href=|url\(|<script|NaN|Inf\b|ZgotmplZ`).FindAllString(dom, -1))
@@ -221,7 +221,7 @@ func TestMeasuredReport(t *testing.T) {
 func ExampleModel() {
 	product, _ := emu.FindProduct("mi300x")
 	d := counters.Dispatch{GPU: &product.GPU, Grid: [3]uint32{1 << 20, 1, 1}, Block: [3]uint32{256, 1, 1}, Lanes: 64}
-	d.Counts[counters.ReadTransactions] = 5_300_000
+	d.Counts[counters.ReadTransactions] = 5_324_800
 	fmt.Println(report.Model(&d))
 	// Output: {64µs memory}
 }

@@ -33,8 +33,10 @@ func floats() table {
 		isa.VFmaDx9ZeroF32: float(zeroWins(fma), flushed32, flushed32, flushed32, flushed32),
 		isa.VMulDx9ZeroF32: float(zeroWins(product), f32, f32, f32),
 		isa.VMullitF32:     float(lightingProduct, f32, f32, f32, f32),
-		isa.VFmaMixF32:     mixed(f32),
-		isa.VFmaMixloF16:   mixed(f16),
+		isa.VFmaMixF32:     mixed(fma, f32, f32),
+		isa.VFmaMixloF16:   mixed(fma, f32, f16),
+		isa.VMadMixF32:     mixed(unfused, flushed32, flushed32),
+		isa.VMadMixloF16:   mixed(unfused, flushed32, f16),
 
 		isa.VLdexpF16:       float(ldexp, f16, f16, i16),
 		isa.VLdexpF32:       float(ldexp, f32, f32, i32),
@@ -132,20 +134,20 @@ func lightingProduct(u *floatUnit, a, b, c float64) float64 {
 	return zeroWins(product)(u, a, b, 0)
 }
 
-// mixed is an f32 fma whose sources may each be f16.
+// mixed is an f32 multiply-add whose sources may each be f16.
 //
 //go:noinline
-func mixed(result number) Kernel {
+func mixed(f formula, single, result number) Kernel {
 	return func(l *Lanes) {
-		u := l.prepare(&f32)
+		u := l.prepare(&single)
 		for s := range u.values {
 			if l.Inst.Src[s].Type == isa.F16 {
 				l.widen(s, &f16)
 			} else {
-				l.widen(s, &f32)
+				l.widen(s, &single)
 			}
 		}
-		l.evaluate(fma)
+		l.evaluate(f)
 		if result.format != fp.F32 {
 			each(l.Active, func(i int) { u.values[0][i] = fp.F32.Rounded(u.values[0][i], u.rounding) })
 			l.prepare(&result)

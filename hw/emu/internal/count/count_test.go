@@ -13,6 +13,7 @@ import (
 	"github.com/pumice-gpu/pumice/hip"
 	. "github.com/pumice-gpu/pumice/hw/counters" //nolint:revive // The tables are all counters.
 	"github.com/pumice-gpu/pumice/hw/emu"
+	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
 //go:generate go run ../../../../ci/bundle testdata/known.hip
@@ -82,7 +83,7 @@ func change(few, many *Dispatch) *Dispatch {
 }
 
 func TestKnownCounts(t *testing.T) {
-	for _, target := range emu.Targets() {
+	for _, target := range chip.Designs() {
 		t.Run(target.String(), func(t *testing.T) {
 			configs := []emu.Config{{Threads: 3, Seed: 5}}
 			for _, engine := range emu.Engines() {
@@ -193,7 +194,7 @@ func (r *rig) checkArithmetic() {
 		ActiveLanes: 3 * working, TotalLanes: 3 * 10 * items,
 	})
 
-	if target := d.GPU.Target.String(); target == "gfx906" || target == "gfx1030" {
+	if gen := chip.Lookup(d.GPU.Target).Gen; gen == chip.GCN5 || gen.IsGFX10() {
 		waves = 0
 	}
 	r.expect(r.run("product", r.memory), map[Counter]int{MatrixInstructions: waves, MatrixOpsF16: waves * 2 * 16 * 16 * 16, OpsF16: 0})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/gpumetrics"
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/kfd/sysfs"
 )
 
@@ -83,16 +84,8 @@ func (d *device) countTraffic(from, to *device, bytes uint64) {
 
 // metricsVersion is the table that Linux has for a target.
 func metricsVersion(target hw.Target) gpumetrics.Version {
-	switch {
-	case target.Major() != 9:
-	case target >= 90500:
-		return gpumetrics.Version{Format: 1, Content: 8}
-	case target >= 90400:
-		return gpumetrics.Version{Format: 1, Content: 5}
-	case target < 90008:
-		return gpumetrics.Version{Format: 1, Content: 0}
-	}
-	return gpumetrics.Version{Format: 1, Content: 3}
+	version := chip.Nearest(target).Metrics
+	return gpumetrics.Version{Format: version[0], Content: version[1]}
 }
 
 // DeviceFiles are the files in a GPU's folder in sysfs that tell of its health. A lost GPU has none.

@@ -23,7 +23,7 @@ func updateOf(w *wave.Wave, in *isa.Inst, shared bool) alu.Atomic {
 	case shared:
 	case sum && a.Type == isa.F32:
 		a.Mode = 0
-	case gen < isa.RDNA2:
+	case gen < isa.RDNA1:
 		a.Mode = keepDenormals
 	}
 	return a

@@ -73,7 +73,7 @@ func describeBuffer(w *wave.Wave, in *isa.Inst) buffer {
 		b.element = 4
 	}
 	switch {
-	case gen < isa.RDNA2:
+	case gen < isa.RDNA1:
 		b.format = b.format>>3 | b.format&7<<4 // as an instruction has it
 		if b.addLane && in.Mem.Components == 0 {
 			b.stride |= uint32(b.format&15) << 14
@@ -107,7 +107,7 @@ func (b *buffer) gfx9Bounds(indexed bool) bounds {
 
 func (b *buffer) selectedBounds(gen isa.Gen, selector uint32) bounds {
 	switch {
-	case selector == 0 && gen == isa.RDNA2:
+	case selector == 0 && gen.IsGFX10():
 		return byIndexAndStart
 	case selector == 0, selector == 3 && b.element != 0 && b.stride != 0:
 		return byIndexAndEnd
@@ -197,7 +197,7 @@ func (t *addresses) size() int {
 	if t.in.Mem.Components == 0 {
 		return int(t.in.Mem.Bytes)
 	}
-	format, _ := texel.Lookup(t.w.Env.Target.Gen, t.formatCode())
+	format, _ := texel.Lookup(t.w.Env.Target, t.formatCode())
 	return format.Bytes()
 }
 
@@ -246,8 +246,8 @@ func (t *transfer) moveElement(at position, p []byte, access mem.Access) *hw.Fau
 // texelFormat locates a formatted access, and finds how its channels are laid out and chosen.
 func (t *transfer) texelFormat() (f texel.Format, selects [4]uint8, fault *hw.Fault) {
 	t.locate(t.in.Mem.Offset)
-	m, gen, code := &t.in.Mem, t.w.Env.Target.Gen, t.formatCode()
-	f, known := texel.Lookup(gen, code)
+	m, code := &t.in.Mem, t.formatCode()
+	f, known := texel.Lookup(t.w.Env.Target, code)
 	if !known && t.buffer.bounds != nothing {
 		return f, selects, refuse(hw.ErrIllegalInstruction, t.in, "uses the reserved buffer format %d", code)
 	}

@@ -41,6 +41,7 @@ const needsGDS = "uses the global data share, of which the driver gives a comput
 
 var refusals = []refusal{
 	{hw.ErrUnimplemented, "serves only graphics or ray tracing", []isa.Op{isa.Graphics, isa.VScreenPartition4seB32, isa.SEndpgmOrderedPsDone}},
+	{hw.ErrUnimplemented, "has no public description", []isa.Op{isa.SGetWaveidInWorkgroup}},
 	{hw.ErrUnimplemented, needsGDS, []isa.Op{isa.DsOrderedCount}},
 	{hw.ErrUnimplemented, "needs dynamic VGPRs, which an HSA kernel descriptor cannot ask for", []isa.Op{isa.SAllocVgpr}},
 	{hw.ErrIllegalInstruction, "works on named barriers, which RDNA 4 does not have", []isa.Op{isa.SBarrierInit, isa.SBarrierJoin, isa.SBarrierLeave}},

@@ -52,13 +52,13 @@ var hardwareRegisters = []hardwareRegister{
 		return uint32(w.Env.ScratchAperture>>48 | w.Env.LDSAperture>>48<<16)
 	}},
 	{20, isa.CDNA3, isa.CDNA4, func(w *wave.Wave) uint32 { return uint32(w.Place.XCC) }},
-	{registerScratch, isa.RDNA2, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(w.ScratchBase) }},
-	{registerScratch + 1, isa.RDNA2, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(w.ScratchBase >> 32) }},
-	{23, isa.RDNA2, isa.RDNA4, func(w *wave.Wave) uint32 { // HW_ID1, which counts pairs of CUs
+	{registerScratch, isa.RDNA1, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(w.ScratchBase) }},
+	{registerScratch + 1, isa.RDNA1, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(w.ScratchBase >> 32) }},
+	{23, isa.RDNA1, isa.RDNA4, func(w *wave.Wave) uint32 { // HW_ID1, which counts pairs of CUs
 		p := &w.Place
 		return uint32(p.Slot()&31) | uint32(p.SIMD()&1)<<9 | uint32(p.CU&1)<<8 | uint32(p.CU/2)<<10 | uint32(p.Array)<<16 | uint32(p.Engine)<<18
 	}},
-	{24, isa.RDNA2, isa.RDNA4, func(*wave.Wave) uint32 { return 1 << 8 }}, // HW_ID2: the first compute engine
+	{24, isa.RDNA1, isa.RDNA4, func(*wave.Wave) uint32 { return 1 << 8 }}, // HW_ID2: the first compute engine
 	{registerSchedMode, isa.RDNA4, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(w.SchedMode) }},
 	{registerCycles, isa.RDNA2, isa.RDNA3, func(w *wave.Wave) uint32 { return uint32(cycles(w)) & (1<<20 - 1) }},
 	{registerCycles, isa.RDNA4, isa.RDNA4, func(w *wave.Wave) uint32 { return uint32(cycles(w)) }},
@@ -104,7 +104,7 @@ func findRegister(gen isa.Gen, id uint) *hardwareRegister {
 
 func checkRegister(gen isa.Gen, in *isa.Inst) *hw.Fault {
 	id := fieldOf(in).id
-	writable := id == registerMode || gen == isa.RDNA2 && id&^1 == registerScratch || gen == isa.RDNA4 && id == registerSchedMode
+	writable := id == registerMode || gen.IsGFX10() && id&^1 == registerScratch || gen == isa.RDNA4 && id == registerSchedMode
 	switch {
 	case in.Op == isa.SGetregB32 && findRegister(gen, id) == nil:
 		return refuse(hw.ErrUnimplemented, in, "reads hardware register %d", id)

@@ -45,8 +45,8 @@ type tap struct {
 }
 
 type imageKey struct {
-	words imagedesc.ImageWords
-	gen   isa.Gen
+	words  imagedesc.ImageWords
+	target hw.Target
 }
 
 // maxDecodedImages bounds the memory of a thread's decoded descriptors.
@@ -141,11 +141,11 @@ func (u *imageUnit) badDescriptor(what string, err error) *hw.Fault {
 }
 
 func (u *imageUnit) describeImage() *hw.Fault {
-	o, key := &u.in.Src[isa.SrcImage], imageKey{gen: u.w.Env.Target.Gen}
+	o, key := &u.in.Src[isa.SrcImage], imageKey{target: u.w.Env.Target.Number}
 	copy(key.words[:o.Dwords], u.w.SGPR[o.Reg:])
 	u.image = u.decoded[key]
 	if u.image == nil {
-		chip, err := tiling.Lookup(texel.Target(key.gen))
+		chip, err := tiling.Lookup(key.target)
 		if err != nil {
 			return refuse(hw.ErrIllegalInstruction, u.in, "cannot run: %v", err)
 		}

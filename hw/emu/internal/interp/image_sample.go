@@ -25,7 +25,7 @@ func widenHalf(v uint32) uint32 { return fp.Nearest32(fp.F16.Value(uint64(v))) }
 func (u *imageUnit) describeSampler() *hw.Fault {
 	a := u.in.Image
 	words := imagedesc.SamplerWords(u.w.SGPR[u.in.Src[isa.SrcSampler].Reg:])
-	s, err := imagedesc.DecodeSampler(texel.Target(u.w.Env.Target.Gen), words)
+	s, err := imagedesc.DecodeSampler(u.w.Env.Target.Number, words)
 	switch {
 	case err != nil:
 		return u.badDescriptor("a sampler", err)

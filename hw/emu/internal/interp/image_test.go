@@ -12,7 +12,6 @@ import (
 
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/texel"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wavetest"
 	"github.com/pumice-gpu/pumice/hw/texture"
@@ -30,7 +29,7 @@ var (
 // bindImage describes a 4x4 image, with two slices if it can have them, in s[0:7], and a sampler in s[8:11].
 // Channel c of texel x,y,z holds 1000c + 100z + 10y + x.
 func bindImage(t testing.TB, m *wavetest.Machine, g tiling.Geometry, f texture.Format, s texture.Sampler) *tiling.Layout {
-	chip, err := tiling.Lookup(texel.Target(m.Env.Target.Gen))
+	chip, err := tiling.Lookup(m.Env.Target.Number)
 	require.NoError(t, err)
 	limit := g.MaxExtent()
 	l, err := chip.Layout(tiling.Spec{

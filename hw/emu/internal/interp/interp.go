@@ -143,7 +143,7 @@ func (it *Interpreter) execute(w *wave.Wave, in *isa.Inst) wave.Stop {
 	it.next = w.PC + hw.Addr(in.Size)
 	it.jumped = false
 	run := handlers[in.Op]
-	if w.Mode&(wave.GPRIndexing|skipVectors) != 0 && w.Env.Target.Gen < isa.RDNA2 {
+	if w.Mode&(wave.GPRIndexing|skipVectors) != 0 && w.Env.Target.Gen < isa.RDNA1 {
 		run = (*Interpreter).executeInSpecialMode
 	}
 	stop := run(it, w, in)

@@ -131,7 +131,7 @@ func swizzle(lane, pattern int) int {
 // partner finds the lane that ds_permute and ds_bpermute address. Before gfx12, RDNA's stay in their half of a wave64.
 func partner(w *wave.Wave, in *isa.Inst, lane int) int {
 	reach := w.Env.Lanes - 1
-	if gen := w.Env.Target.Gen; gen == isa.RDNA2 || gen == isa.RDNA3 {
+	if gen := w.Env.Target.Gen; gen.IsGFX10() || gen == isa.RDNA3 {
 		reach = 31
 	}
 	addr := registers(w, &in.Src[isa.SrcAddr])[lane] + uint32(in.Mem.Offset)

@@ -58,7 +58,7 @@ func judgeRowSwap(c *instCase) {
 
 func judgePermute(c *instCase) {
 	reach := c.Env.Lanes
-	if name := c.Env.Target.Name; name == "gfx1030" || name == "gfx1100" {
+	if major := c.Env.Target.Number.Major(); major == 10 || major == 11 {
 		reach = 32
 	}
 	c = c.withImm(8)

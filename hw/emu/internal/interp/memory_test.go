@@ -42,7 +42,7 @@ func uintFormat(gen isa.Gen, channels int) uint32 {
 	switch {
 	case gen >= isa.RDNA3:
 		return []uint32{20, 48, 58, 61}[channels-1]
-	case gen == isa.RDNA2:
+	case gen.IsGFX10():
 		return []uint32{20, 62, 72, 75}[channels-1]
 	}
 	return []uint32{4, 11, 13, 14}[channels-1] | 4<<4

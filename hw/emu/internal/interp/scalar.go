@@ -151,7 +151,7 @@ func larger[T word]() handler {
 	return simple(func(w *wave.Wave, in *isa.Inst) {
 		a, b, gen := T(scalar(w, &in.Src[0])), T(scalar(w, &in.Src[1])), w.Env.Target.Gen
 		setScalar(w, &in.Dst, uint64(max(a, b)))
-		w.SCC = bit(a > b || a == b && gen >= isa.CDNA3 && gen != isa.RDNA2)
+		w.SCC = bit(a > b || a == b && gen >= isa.CDNA3 && !gen.IsGFX10())
 	})
 }
 

@@ -31,6 +31,7 @@ var vectorTwins = map[isa.Op]isa.Op{
 	isa.SMulF16: isa.VMulF16, isa.SMulF32: isa.VMulF32, isa.SFmacF16: isa.VFmaF16, isa.SFmacF32: isa.VFmaF32,
 	isa.SFmaakF32: isa.VFmaF32, isa.SFmamkF32: isa.VFmaF32,
 	isa.SMinNumF16: isa.VMinNumF16, isa.SMinNumF32: isa.VMinNumF32, isa.SMaxNumF16: isa.VMaxNumF16, isa.SMaxNumF32: isa.VMaxNumF32,
+	isa.SMinF16: isa.VMinF16, isa.SMinF32: isa.VMinF32, isa.SMaxF16: isa.VMaxF16, isa.SMaxF32: isa.VMaxF32,
 	isa.SMinimumF16: isa.VMinimumF16, isa.SMinimumF32: isa.VMinimumF32,
 	isa.SMaximumF16: isa.VMaximumF16, isa.SMaximumF32: isa.VMaximumF32,
 	isa.SCeilF16: isa.VCeilF16, isa.SCeilF32: isa.VCeilF32, isa.SFloorF16: isa.VFloorF16, isa.SFloorF32: isa.VFloorF32,

@@ -16,7 +16,7 @@ import (
 func TestLanesAgreeWithElements(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for code := range uint8(128) {
-		f, known := Lookup(isa.RDNA2, code)
+		f, known := Lookup(isa.Lookup("gfx1030"), code)
 		for c := 0; known && c < 4; c++ {
 			var stored, packed Elements
 			var registers, unpacked [MaxLanes]uint32

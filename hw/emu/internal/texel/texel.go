@@ -5,7 +5,6 @@ package texel
 import (
 	"math"
 
-	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/fp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/imagedesc"
@@ -16,19 +15,11 @@ import (
 type Format imagedesc.Encoding
 
 // IsUnbound reports whether a descriptor with this format stands for no buffer.
-func IsUnbound(gen isa.Gen, code uint8) bool { return code == 0 || gen < isa.RDNA2 && code&15 == 0 }
-
-// Target is the GPU whose descriptors and image layouts a generation has.
-func Target(gen isa.Gen) hw.Target {
-	return [...]hw.Target{
-		isa.GCN5: 90006, isa.CDNA1: 90008, isa.CDNA2: 90010, isa.CDNA3: 90402, isa.CDNA4: 90500,
-		isa.RDNA2: 100300, isa.RDNA3: 110000, isa.RDNA4: 120001,
-	}[gen]
-}
+func IsUnbound(gen isa.Gen, code uint8) bool { return code == 0 || gen < isa.RDNA1 && code&15 == 0 }
 
 // Lookup decodes a buffer's format, given as in [isa.Mem].
-func Lookup(gen isa.Gen, code uint8) (_ Format, known bool) {
-	e, known := imagedesc.BufferEncoding(Target(gen).Major(), code)
+func Lookup(target *isa.Target, code uint8) (_ Format, known bool) {
+	e, known := imagedesc.BufferEncoding(target.Number.Major(), code)
 	return Format(e), known
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/isa/internal/layout"
 )
 
@@ -96,7 +97,7 @@ func (s *sighting) setType(a *arg, typ string) {
 		a.flags = append(a.flags, part+"Part")
 	}
 	// gfx9 clears the other half of a 16-bit result, except in the instructions that it added or redefined.
-	gfx9 := len(s.target) == len("gfx906")
+	gfx9 := genOf(s.target) < chip.RDNA1
 	hasOpSel := s.format.Encoding >= layout.VOP3 && slices.Contains(s.opSel, '3') || s.format.Encoding == layout.VOP3P
 	if a.slot == slotDst && part != "" && (s.format.Encoding.IsScalarALU() || strings.HasPrefix(s.name, "v_s_") ||
 		gfx9 && (!hasOpSel && !is(s.name, `v_ma(c|dak|dmk)_f16`) || strings.Contains(s.name, "legacy"))) {

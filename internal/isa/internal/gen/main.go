@@ -14,11 +14,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/isa/internal/layout"
 )
 
-// targets is in the order of isa.Gen, which starts at 1.
-var targets = []string{"gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"}
+// targets has one for each design, in the order of their bits in the tables.
+var targets = func() (names []string) {
+	for _, c := range chip.References() {
+		names = append(names, c.Target.String())
+	}
+	return names
+}()
+
+func genOf(target string) chip.Gen { return chip.References()[slices.Index(targets, target)].Gen }
 
 func main() {
 	if err := generate(context.Background()); err != nil {
@@ -66,11 +74,11 @@ func opConstants(all []*sighting) string {
 	return b.String() + "}\n"
 }
 
-// opcodeTables lists the meanings of each opcode, each with the set of generations that share it.
+// opcodeTables lists the meanings of each opcode, each with the set of designs that share it.
 func opcodeTables(all []*sighting) string {
 	type meaning struct {
-		source string
-		gens   uint
+		source  string
+		designs uint
 	}
 	var (
 		forms  []string
@@ -96,7 +104,7 @@ func opcodeTables(all []*sighting) string {
 		if at < 0 {
 			at, meanings = len(meanings), append(meanings, meaning{source: source})
 		}
-		meanings[at].gens |= 1 << slices.Index(targets, s.target)
+		meanings[at].designs |= 1 << slices.Index(targets, s.target)
 		tables[e][s.opcode] = meanings
 	}
 
@@ -108,7 +116,7 @@ func opcodeTables(all []*sighting) string {
 		for _, code := range slices.Sorted(maps.Keys(table)) {
 			fmt.Fprintf(&b, "%d: {\n", code)
 			for _, m := range table[code] {
-				fmt.Fprintf(&b, "{0b%08b, %s},\n", m.gens, m.source)
+				fmt.Fprintf(&b, "{0b%013b, %s},\n", m.designs, m.source)
 			}
 			b.WriteString("},\n")
 		}

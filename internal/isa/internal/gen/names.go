@@ -166,8 +166,8 @@ var signatures = rules(`
 	[sv]_cvt_pk(?:_norm|_rtz)?_(b?.16)_(...)        p$1 $2
 	s_cvt_hi_f32_f16                                f32 b32
 	s_(pack|sext)_.*                                b32 b32
-	v_fma_mix_f32                                   f32 f32
-	v_fma_mix.._f16                                 f16 f32
+	v_(?:fma|mad)_mix_f32                           f32 f32
+	v_(?:fma|mad)_mix.._f16                         f16 f32
 	v_dot2(?:acc|c)?_(b?f16|.32)_(b?.16)            $1 p$2 p$2 $1
 	v_dot[48]c?_(.32)_.*                            $1 b32 b32 $1
 	v_pk_mov_b32                                    pf32 pf32

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/isa/internal/layout"
 	"github.com/pumice-gpu/pumice/internal/isa/internal/llvm"
 )
@@ -200,10 +201,10 @@ func opaqueCandidates(blank layout.Words, f *layout.Format) []layout.Words {
 func survey(ctx context.Context, target string) ([]*sighting, error) {
 	o := &oracle{Machine: llvm.Machine{Target: target, Lanes: 64, True16: true}}
 	narrow := o
-	if len(target) > len("gfx906") {
+	if genOf(target) >= chip.RDNA1 {
 		narrow = &oracle{Machine: llvm.Machine{Target: target, Lanes: 32, True16: true}}
 	}
-	family := layout.Of(target)
+	family := layout.Of(genOf(target))
 	var all []*sighting
 	for _, f := range family.All() {
 		for opcode := range f.Opcodes() {

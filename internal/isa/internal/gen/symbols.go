@@ -18,7 +18,7 @@ type symbolTable struct {
 	pattern        *regexp.Regexp
 }
 
-// symbolTables writes the tables, giving each name the set of generations that have it.
+// symbolTables writes the tables, giving each name the set of designs that have it.
 func symbolTables(ctx context.Context, all []*sighting) (string, error) {
 	tables := []symbolTable{
 		{"hardwareRegisters", "s_getreg_b32", layout.Imm, 64, regexp.MustCompile(`HW_REG_\w+`)},
@@ -33,7 +33,7 @@ func symbolTables(ctx context.Context, all []*sighting) (string, error) {
 			name  string
 		}
 		var order []symbol
-		gens := map[symbol]uint{}
+		designs := map[symbol]uint{}
 		for gen, target := range targets {
 			o := &oracle{Machine: llvm.Machine{Target: target, Lanes: 64}}
 			for _, s := range all {
@@ -43,10 +43,10 @@ func symbolTables(ctx context.Context, all []*sighting) (string, error) {
 				for value := range table.values {
 					o.ask(with(s.words, s.format.Fields[table.field], value), func(line llvm.Line) {
 						if sym := (symbol{value, table.pattern.FindString(line.Text)}); sym.name != "" {
-							if gens[sym] == 0 {
+							if designs[sym] == 0 {
 								order = append(order, sym)
 							}
-							gens[sym] |= 1 << gen
+							designs[sym] |= 1 << gen
 						}
 					})
 				}
@@ -57,7 +57,7 @@ func symbolTables(ctx context.Context, all []*sighting) (string, error) {
 		}
 		fmt.Fprintf(&b, "var %s = symbols{\n", table.name)
 		for _, sym := range order {
-			fmt.Fprintf(&b, "{0b%08b, %d, %q},\n", gens[sym], sym.value, sym.name)
+			fmt.Fprintf(&b, "{0b%013b, %d, %q},\n", designs[sym], sym.value, sym.name)
 		}
 		b.WriteString("}\n\n")
 	}

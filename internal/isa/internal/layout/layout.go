@@ -2,6 +2,8 @@
 // through it, and the table generator and the tests write them through it.
 package layout
 
+import "github.com/pumice-gpu/pumice/internal/chip"
+
 // Words holds an instruction and any literal, little end first.
 type Words [5]uint32
 
@@ -170,21 +172,10 @@ func (fam Family) Find(word uint32) *Format {
 // All lists the family's formats, with the common ones.
 func (fam Family) All() []Format { return append(common[:len(common):len(common)], fam...) }
 
-// Of returns the family of a target, given its name.
-func Of(target string) Family {
-	switch target {
-	case "gfx906", "gfx908":
-		return gcn
-	case "gfx90a":
-		return cdna2
-	case "gfx942", "gfx950":
-		return cdna3
-	case "gfx1030":
-		return rdna2
-	case "gfx1100":
-		return rdna3
-	case "gfx1201":
-		return rdna4
-	}
-	return nil
+// Of returns the family of a generation.
+func Of(g chip.Gen) Family {
+	return [...]Family{
+		chip.GCN5: gcn, chip.CDNA1: gcn, chip.CDNA2: cdna2, chip.CDNA3: cdna3, chip.CDNA4: cdna3,
+		chip.RDNA1: rdna2, chip.RDNA2: rdna2, chip.RDNA3: rdna3, chip.RDNA4: rdna4,
+	}[g]
 }

@@ -30,7 +30,7 @@ func waitsOf(in *isa.Inst, gen isa.Gen) []Wait {
 		return append(local(0), Wait{Loads, 0}, Wait{Stores, 0})
 	case in.Op == isa.SWaitcnt && gen == isa.RDNA3:
 		return append(local(imm>>4&63), Wait{Loads, imm >> 10})
-	case in.Op == isa.SWaitcnt && gen == isa.RDNA2:
+	case in.Op == isa.SWaitcnt && gen.IsGFX10():
 		return append(local(imm>>8&63), Wait{Loads, imm&15 | imm>>14<<4})
 	case in.Op == isa.SWaitcnt:
 		n := imm&15 | imm>>14<<4
@@ -57,7 +57,7 @@ func countersOf(in *isa.Inst, gen isa.Gen) (set uint8) {
 	case in.Mem.Space == isa.Flat:
 		set = 1 << Shared
 	}
-	if gen >= isa.RDNA2 && in.Dst.Kind == isa.None && in.Op != isa.LoadToLDS && in.Op != isa.GlobalInv {
+	if gen >= isa.RDNA1 && in.Dst.Kind == isa.None && in.Op != isa.LoadToLDS && in.Op != isa.GlobalInv {
 		return set | 1<<Stores
 	}
 	return set | 1<<Loads

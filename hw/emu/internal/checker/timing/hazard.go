@@ -47,7 +47,7 @@ func (p *pipeline) need(in *code.Instruction, since event, states int, what func
 }
 
 func (p *pipeline) checkHazards(in *code.Instruction, gen isa.Gen) {
-	if gen >= isa.RDNA2 {
+	if gen >= isa.RDNA1 {
 		if in.Unit == isa.VectorALU {
 			p.checkWMMA(in)
 			p.lastALU = in

@@ -27,10 +27,17 @@ func (t vectorTable) addFloats() {
 
 	t.float(func(x floatArgs) float {
 		const smallest = 0x1p-126
-		a, b, c := x.rawFloat(0, 0).flushed(smallest), x.rawFloat(1, 0).flushed(smallest), x.rawFloat(2, 0).flushed(smallest)
+		x.needNearest(isa.F32)
+		source := func(index int) float {
+			if x.inst.Src[index].Type == isa.F16 {
+				return x.src(index)
+			}
+			return x.rawFloat(index, 0).flushed(smallest)
+		}
+		a, b, c := source(0), source(1), source(2)
 		r := a.times(b).flushed(smallest).plus(c).flushed(smallest)
 		return r.where(c.isNaN().andNot(a.compare(ssa.IsUnordered, b)), c.quiet()) // even if the product is invalid
-	}, isa.VMadF32, isa.VMacF32, isa.VMadakF32, isa.VMadmkF32)
+	}, isa.VMadF32, isa.VMacF32, isa.VMadakF32, isa.VMadmkF32, isa.VMadMixF32, isa.VMadMixloF16, isa.VMadMixhiF16)
 
 	for direction, ops := range map[ssa.Direction][]isa.Op{
 		ssa.Nearest:    {isa.VRndneF16, isa.VRndneF32, isa.VRndneF64},

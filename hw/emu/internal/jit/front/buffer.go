@@ -73,7 +73,7 @@ func (l *lifter) bufferDiffers(mask, want, bounds uint64) ssa.Scalar {
 // gfx9 uses the format's field for the stride.
 func (l *lifter) formatBits() uint64 {
 	switch gen := l.gen(); {
-	case gen == isa.RDNA2:
+	case gen.IsGFX10():
 		return 0x7f << 12
 	case gen > isa.RDNA2:
 		return 0x3f << 12

@@ -67,7 +67,7 @@ func (l *lifter) liftWriteLane() bool {
 func (l *lifter) liftGather() {
 	in, anyLane := l.in, uint32(4*l.Lanes-4)
 	within := anyLane
-	if gen := l.gen(); gen == isa.RDNA2 || gen == isa.RDNA3 {
+	if gen := l.gen(); gen.IsGFX10() || gen == isa.RDNA3 {
 		within = 4 * 31
 	}
 	from := l.row(l.rowOf(&in.Src[isa.SrcAddr])).add(l.constant(uint32(in.Mem.Offset))).keep(within)

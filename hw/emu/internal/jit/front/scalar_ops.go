@@ -147,7 +147,7 @@ func (t scalarTable) addArithmetic() {
 
 // prevails is the SCC of s_max. Generations differ on a tie.
 func (x scalarArgs) prevails(a, b ssa.Scalar) ssa.Scalar {
-	if x.gen >= isa.CDNA3 && x.gen != isa.RDNA2 {
+	if x.gen >= isa.CDNA3 && !x.gen.IsGFX10() {
 		return a.Apply(ssa.SNotLess, b)
 	}
 	return b.Apply(ssa.SLess, a)
