@@ -27,7 +27,9 @@ func imageCases() []Case {
 			}
 		}},
 		{"image/raw-bytes-linear", func(t *tester) {
-			rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image2D, Linear: true, RowPitch: 2560})
+			if t.agent().GPU().Target/100 != 1001 { // whose descriptors have no pitch
+				rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image2D, Linear: true, RowPitch: 2560})
+			}
 			rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image3D, Linear: true})
 		}},
 		{"image/raw-bytes-3d", func(t *tester) { rawBytes(t, hip.ArrayConfig{Geometry: tiling.Image3D}) }},

@@ -94,7 +94,7 @@ func (q *Queue) transfer(ctx context.Context, engine Engine, size uint64, encode
 	if err := q.usable(); err != nil {
 		return Mark{}, err
 	}
-	if engine != KernelEngine {
+	if engine == SDMAEngine || engine != KernelEngine && a.hasEnginesToLend() {
 		body := encode()
 		if body != nil {
 			if mark, ok, err := q.viaEngine(ctx, body); ok {

@@ -35,6 +35,9 @@ const (
 	maxDMABody = dmaRingBytes / 4
 )
 
+// hasEnginesToLend is false of the APUs that have two SDMA queues in all, which transfers to and from the host need.
+func (a *Agent) hasEnginesToLend() bool { return a.gpu.SDMAEngines*a.gpu.QueuesPerSDMAEngine > 2 }
+
 // maxEngineLoans leaves SDMA queues to other processes, but lets a GPU copy over all its XGMI links at once.
 func (a *Agent) maxEngineLoans() int { return max(3, a.gpu.SDMAEngines*a.gpu.QueuesPerSDMAEngine/2) }
 

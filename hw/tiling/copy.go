@@ -58,7 +58,8 @@ func (c *conversion) texels(x, y, z, n int) {
 	copy(to[:n*c.ElemBytes], from)
 }
 
-// cellBytes is the size of a cell: a small box of texels that every mode keeps together, always in the same order.
+// cellBytes is the size of a cell: a small box of texels that a mode keeps together, always in the same order.
+// Only Navi 10's 64KB_R_X has none, for texels of a byte or two.
 const cellBytes = 256
 
 // A cell describes that box as runs of bytes that are adjacent in both forms.
@@ -80,6 +81,9 @@ func (c *conversion) cell() cell {
 	for box.runBytes < MaxElemBytes && c.X(box.runBytes/c.ElemBytes) == uint64(box.runBytes) {
 		box.runBytes *= 2
 	}
+	if box.Texels()*uint64(c.ElemBytes) != cellBytes {
+		return cell{}
+	}
 	box.runs = make([]int, cellBytes/box.runBytes)
 	for z := range box.Slices {
 		for y := range box.Height {
@@ -94,6 +98,9 @@ func (c *conversion) cell() cell {
 // wholeCells copies the cells that lie wholly within the image, and returns the extent that they cover.
 func (c *conversion) wholeCells() Extent {
 	box := c.cell()
+	if box.runs == nil {
+		return Extent{}
+	}
 	inner := Extent{c.Width &^ (box.Width - 1), c.Height &^ (box.Height - 1), c.Slices &^ (box.Slices - 1)}
 	move := moveCells[[16]byte]
 	switch box.runBytes {

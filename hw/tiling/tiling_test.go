@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -123,7 +124,7 @@ func TestAddressLibraryVectors(t *testing.T) {
 func randomLayouts(t *testing.T, f func(*tiling.Layout)) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, target := range targets {
+	for _, target := range append(slices.Clip(targets), 100100) {
 		chip := chipOf(t, target)
 		for _, mode := range chip.Modes() {
 			tried := 0
