@@ -17,16 +17,19 @@ import (
 
 	"github.com/pumice-gpu/pumice/ci/judge/internal/randc"
 	"github.com/pumice-gpu/pumice/hip"
-	"github.com/pumice-gpu/pumice/internal/isa"
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
 
 var (
 	firstKernel = flag.Int("first", 0, "the seed of the first random kernel")
 	kernelCount = flag.Int("kernels", 330, "how many random kernels to run")
+	gpus        = flag.String("gpu", provenTargets, "the targets of the random kernels, with commas between")
 	keep        = flag.String("keep", "", "a folder for the source and code object of kernels that fail")
 	compiler    = flag.String("clang", "", "a compiler for the random kernels in place of clang-22; no kernel is then left out")
 )
+
+// provenTargets are those for which the kernels that clang miscompiles are known.
+const provenTargets = "gfx906,gfx908,gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1201"
 
 // batch is how many consecutive kernels share a run of the compiler.
 const batch = 10
@@ -43,10 +46,10 @@ func (b build) String() string { return b.target + strings.Join(b.flags, "") }
 func builds() []build {
 	var all []build
 	for _, level := range []string{"-O2", "-O0", "-Os"} {
-		for _, target := range isa.Targets() {
-			all = append(all, build{target.Name, []string{level}})
-			if target.IsRDNA() {
-				all = append(all, build{target.Name, []string{level, "-mwavefrontsize64"}})
+		for target := range strings.SplitSeq(*gpus, ",") {
+			all = append(all, build{target, []string{level}})
+			if strings.HasPrefix(target, "gfx1") {
+				all = append(all, build{target, []string{level, "-mwavefrontsize64"}})
 			}
 		}
 	}
@@ -66,7 +69,7 @@ func TestRandomKernelsAgreeWithTheCPU(t *testing.T) {
 	for first, end := *firstKernel, *firstKernel+*kernelCount; first < end; {
 		var kernels []randc.Kernel
 		for ; first < end && (kernels == nil || first%batch != 0); first++ {
-			if why := compilerBug(first); why != "" && *compiler == "" {
+			if why := compilerBug(first); why != "" && *compiler == "" && *gpus == provenTargets {
 				t.Logf("k%d is left out: %s", first, why)
 			} else {
 				kernels = append(kernels, randc.Generate(uint64(first)))
