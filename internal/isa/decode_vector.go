@@ -28,7 +28,7 @@ func (d *decoder) vector() {
 		if d.extension != noExtension {
 			code = d.extendedCode(&a, code)
 		}
-		if d.isMix() && a.slot >= slotSrc0 && bit(d.modifiers.opSelHi(), uint8(a.slot-slotSrc0)) {
+		if d.IsMix() && a.slot >= slotSrc0 && bit(d.modifiers.opSelHi(), uint8(a.slot-slotSrc0)) {
 			a.typ, a.flags = F16, wordPart
 		}
 		d.setOperand(&a, code)
@@ -49,7 +49,8 @@ func (d *decoder) vector() {
 	}
 }
 
-func (in *Inst) isMix() bool {
+// IsMix reports whether each source of a multiply-add may be f16 or f32.
+func (in *Inst) IsMix() bool {
 	switch in.Op {
 	case VFmaMixF32, VFmaMixloF16, VFmaMixhiF16, VMadMixF32, VMadMixloF16, VMadMixhiF16:
 		return true
@@ -159,7 +160,7 @@ func (d *decoder) applyVOP3P() {
 	for n := range uint8(3) {
 		switch op := &d.Src[n]; {
 		case op.Kind == None:
-		case d.isMix():
+		case d.IsMix():
 			op.Abs, op.Neg = bit(m.abs(), n), bit(m.neg(), n)
 			if op.Type == F16 {
 				op.Sel = half(m.opSel(), n)

@@ -7,7 +7,7 @@ func (p *printer) printedType(a *arg) Type {
 	switch {
 	case p.Op == VCmpClassF16 && a.slot == slotSrc1 && p.gen < RDNA3:
 		return Bits
-	case p.isMix(), p.Op == VLdexpF16, p.Op == VCmpClassF16, p.gen >= RDNA4 && (p.Op == VCvtPkF32Fp8 || p.Op == VCvtPkF32Bf8):
+	case p.IsMix(), p.Op == VLdexpF16, p.Op == VCmpClassF16, p.gen >= RDNA4 && (p.Op == VCvtPkF32Fp8 || p.Op == VCvtPkF32Bf8):
 		return F16
 	case a.typ == F16 && p.format.Encoding == layout.SOP1:
 		return Bits

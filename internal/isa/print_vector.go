@@ -21,7 +21,7 @@ func (p *printer) vector() {
 	for i := range p.opcode.args {
 		if a := &p.opcode.args[i]; !a.is(implied) {
 			p.next()
-			p.modified(a, !packed || p.isMix())
+			p.modified(a, !packed || p.IsMix())
 		}
 	}
 	switch {
@@ -114,7 +114,7 @@ func (p *printer) packedModifiers() {
 		p.named(" index_key:", int(p.Matrix.ABID))
 	}
 	p.list(" op_sel:[", p.opcode.opSel, m.opSel(), 0)
-	if p.isMix() {
+	if p.IsMix() {
 		p.list(" op_sel_hi:[", sources, m.opSelHi(), 0)
 		return
 	}

@@ -41,7 +41,7 @@ func specimen(f *layout.Format, number uint32, o *opcode) layout.Words {
 		}
 	}
 	switch in := (Inst{Op: o.op}); {
-	case f.Encoding == layout.VOP3P && o.matrix.M == 0 && !in.isMix():
+	case f.Encoding == layout.VOP3P && o.matrix.M == 0 && !in.IsMix():
 		w[0], w[1] = w[0]|uint32(modOpSelHi2&(o.shown|o.ignored))<<8, w[1]|uint32(modOMod)<<19
 	case f.Encoding == layout.VOPD:
 		const move = 8

@@ -63,7 +63,7 @@ func TestShortcutsChangeNothing(t *testing.T) {
 	}{
 		{isa.VAddF32, sum, f32}, {isa.VSubF32, difference, f32}, {isa.VSubrevF32, reverseDifference, f32},
 		{isa.VMulF32, product, f32}, {isa.VFmaF32, fma, f32},
-		{isa.VAddF16, sum, f16}, {isa.VSubF16, difference, f16}, {isa.VMulF16, product, f16}, {isa.VFmaF16, fma, f16},
+		{isa.VAddF16, sum, f16}, {isa.VSubF16, difference, f16}, {isa.VMulF16, product, f16}, {isa.VFmaF16, narrowFMA, f16},
 		{isa.VAddF64, sum, f64}, {isa.VMulF64, product, f64}, {isa.VFmaF64, fma, f64},
 	} {
 		b, general := newBench(c.n.format), float(c.f, c.n, c.n, c.n, c.n)

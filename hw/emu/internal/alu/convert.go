@@ -12,7 +12,7 @@ func conversions() table {
 	convert := func(to, from number) Kernel { return float(same, to, from) }
 	signedNorm := of(func(x float64) float64 { return math.RoundToEven(min(max(x, -1), 1) * math.MaxInt16) })
 	unsignedNorm := of(func(x float64) float64 { return math.RoundToEven(x * math.MaxUint16) })
-	toByte := float(of(math.RoundToEven), u8, f32)
+	toByte := float(roundedByMode, u8, f32)
 	return table{
 		isa.VCvtF16F32: convert(f16, f32), isa.VCvtF32F16: convert(f32, f16), isa.VCvtF32Bf16: convert(f32, bf16),
 		isa.VCvtF32F64: convert(f32, f64), isa.VCvtF64F32: convert(f64, f32),
@@ -57,4 +57,11 @@ func conversions() table {
 func fromByte(index uint) Kernel {
 	general := float(func(_ *floatUnit, a, _, _ float64) float64 { return float64(uint8(uint32(a) >> (8 * index))) }, f32, u32)
 	return toSingle(general, 8*index, 8, false)
+}
+
+// roundedByMode rounds to an integer in the direction for f32.
+func roundedByMode(u *floatUnit, a, _, _ float64) float64 {
+	return [...]func(float64) float64{
+		wave.NearestEven: math.RoundToEven, wave.TowardPositive: math.Ceil, wave.TowardNegative: math.Floor, wave.TowardZero: math.Trunc,
+	}[u.mode.Rounding32()](a)
 }

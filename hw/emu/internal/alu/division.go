@@ -29,46 +29,27 @@ func divisionRange(format *fp.Format) (scale, gap int) {
 	return 64, 96
 }
 
-// scaleOperand scales x, the numerator or the denominator, so that Newton's method meets no denormal. It
-// flags a lane whose quotient has changed, or is invalid. Where both the reciprocal and the quotient would be denormal,
-// the manuals scale the denominator up; only scaling it down gives the quotient.
+// scaleOperand scales x, the numerator or the denominator, so that Newton's method meets no denormal. It flags a lane
+// whose quotient has changed. Cards decide by the exponent fields alone, unlike the manuals; the thresholds are rocjitsu's.
 func scaleOperand(u *floatUnit, x, denominator, numerator float64) float64 {
-	if numerator == 0 || denominator == 0 {
-		u.flagsOut |= 1 << u.lane
-		return fp.DefaultNaN()
-	}
 	f := u.format
 	scale, gap := divisionRange(f)
-	n, d, smallest := math.Abs(numerator), math.Abs(denominator), f.SmallestNormal()
-	hugeDenominator, tinyQuotient := d > 1/smallest, math.Logb(n)-math.Logb(d) <= float64(1-f.Bias)
-	alone := func(operand float64, by int) int {
-		u.flagsOut |= 1 << u.lane
-		if x != operand {
-			return 0
-		}
-		return by
-	}
+	n, d := f.Exponent(numerator), f.Exponent(denominator)
+	isDenominator, hugeDenominator := math.Float64bits(x) == math.Float64bits(denominator), d >= 2*f.Bias-1
+	hugeQuotient, tinyQuotient := n-d >= gap, d-n >= gap
+	u.flagsOut |= bit(hugeQuotient || tinyQuotient) << u.lane
 	switch {
-	case f.Exponent(n)-f.Exponent(d) >= gap:
-		scale = alone(denominator, scale)
-	case d < smallest:
-	case hugeDenominator && tinyQuotient:
-		scale = alone(denominator, -scale)
+	case numerator == 0 || denominator == 0:
+		return fp.DefaultNaN()
+	case hugeQuotient && isDenominator, !hugeQuotient && d == 0:
+	case hugeQuotient, hugeDenominator && tinyQuotient && !isDenominator:
+		scale = 0
 	case hugeDenominator:
 		scale = -scale
-	case tinyQuotient:
-		scale = alone(numerator, scale)
-	case f.Exponent(n) > tinyExponent(f):
+	case tinyQuotient && isDenominator, !tinyQuotient && n > int(f.Mantissa)+1:
 		scale = 0
 	}
-	return propagate(x*fp.Pow2(scale), x, 0, 0)
-}
-
-func tinyExponent(f *fp.Format) int {
-	if f == fp.F64 {
-		return 53
-	}
-	return 23
+	return propagate(f.Fused(x, 1, math.Copysign(0, x), scale, u.rounding), x, 0, 0)
 }
 
 // scaleQuotient is the last step of Newton's method. In flagged lanes it undoes the scaling, whose
@@ -92,7 +73,7 @@ func fixQuotient(u *floatUnit, quotient, denominator, numerator float64) float64
 	switch {
 	case !ordinary(numerator) || !ordinary(denominator):
 		return propagate(numerator/denominator, numerator, denominator, 0)
-	case f.Exponent(numerator)-f.Exponent(denominator) < -f.Bias-int(f.Mantissa):
+	case f != fp.F16 && f.Exponent(numerator)-f.Exponent(denominator) < -f.Bias-int(f.Mantissa):
 		return u.times(sign*f.SmallestNormal(), f.SmallestNormal())
 	case quotient != 0 && !ordinary(quotient):
 		return u.times(sign*f.Largest(), 2)

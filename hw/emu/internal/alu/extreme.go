@@ -34,13 +34,8 @@ func numberWins(_ *floatUnit, a, b float64) float64 {
 	return fp.Quiet(a)
 }
 
-// nanWins is the rule of IEEE 754-2019's minimum.
-func nanWins(_ *floatUnit, a, b float64) float64 {
-	if fp.IsSignaling(a) || math.IsNaN(a) && !fp.IsSignaling(b) {
-		return fp.Quiet(a)
-	}
-	return fp.Quiet(b)
-}
+// nanWins is the rule of IEEE 754-2019's minimum. A card takes the first NaN, though the manual prefers one that signals.
+func nanWins(_ *floatUnit, a, b float64) float64 { return propagate(0, a, b, 0) }
 
 // Go's min and max order -0 before +0, as the GPU does.
 
@@ -59,16 +54,10 @@ func (rule nanRule) max(u *floatUnit, a, b, _ float64) float64 {
 }
 
 func (rule nanRule) median(u *floatUnit, a, b, c float64) float64 {
-	switch top := max(a, b, c); {
-	case math.IsNaN(top):
+	if math.IsNaN(max(a, b, c)) {
 		return rule.min(u, rule.min(u, a, b, 0), c, 0)
-	case top == a:
-		return max(b, c)
-	case top == b:
-		return max(a, c)
-	default:
-		return max(a, b)
 	}
+	return max(min(a, b), min(max(a, b), c))
 }
 
 //go:noinline

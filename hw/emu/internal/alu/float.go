@@ -34,9 +34,9 @@ func floats() table {
 		isa.VMulDx9ZeroF32: float(zeroWins(product), f32, f32, f32),
 		isa.VMullitF32:     float(lightingProduct, f32, f32, f32, f32),
 		isa.VFmaMixF32:     mixed(fma, f32, f32),
-		isa.VFmaMixloF16:   mixed(fma, f32, f16),
+		isa.VFmaMixloF16:   mixed(narrowFMA, f32, f16),
 		isa.VMadMixF32:     mixed(unfused, flushed32, flushed32),
-		isa.VMadMixloF16:   mixed(unfused, flushed32, f16),
+		isa.VMadMixloF16:   mixed(unfusedSingle, flushed32, f16),
 
 		isa.VLdexpF16:       float(ldexp, f16, f16, i16),
 		isa.VLdexpF32:       float(ldexp, f32, f32, i32),
@@ -55,7 +55,8 @@ func floats() table {
 		{difference, 2, [3]isa.Op{isa.VSubF16, isa.VSubF32}},
 		{reverseDifference, 2, [3]isa.Op{isa.VSubrevF16, isa.VSubrevF32}},
 		{product, 2, [3]isa.Op{isa.VMulF16, isa.VMulF32, isa.VMulF64}},
-		{fma, 3, [3]isa.Op{isa.VFmaF16, isa.VFmaF32, isa.VFmaF64}},
+		{fma, 3, [3]isa.Op{1: isa.VFmaF32, 2: isa.VFmaF64}},
+		{narrowFMA, 3, [3]isa.Op{isa.VFmaF16}},
 
 		{of(math.Floor), 1, [3]isa.Op{isa.VFloorF16, isa.VFloorF32, isa.VFloorF64}},
 		{of(math.Ceil), 1, [3]isa.Op{isa.VCeilF16, isa.VCeilF32, isa.VCeilF64}},
@@ -88,7 +89,9 @@ func (t table) addTranscendentals() {
 	} {
 		for i, n := range []number{f16, f.single, f64} {
 			if op := f.members[i]; op != isa.Invalid {
-				t[op] = float(of(f.function), n.nearest(), n)
+				result := n.nearest()
+				result.scalesDenormals, result.limitsPoles = n.format == fp.F32, n.format == fp.F16
+				t[op] = float(of(f.function), result, n)
 			}
 		}
 	}
@@ -104,8 +107,32 @@ func (u *floatUnit) round(x float64) float64 { return u.format.Flush(u.format.Ro
 
 func sum(u *floatUnit, a, b, _ float64) float64        { return propagate(u.fused(a, 1, b), a, b, 0) }
 func difference(u *floatUnit, a, b, _ float64) float64 { return propagate(u.fused(a, 1, -b), a, b, 0) }
-func product(u *floatUnit, a, b, _ float64) float64    { return propagate(u.times(a, b), a, b, 0) }
-func fma(u *floatUnit, a, b, c float64) float64        { return propagate(u.fused(a, b, c), a, b, c) }
+
+func product(u *floatUnit, a, b, _ float64) float64 {
+	return propagate(u.flushTiny(u.times(a, b)), a, b, 0)
+}
+
+func fma(u *floatUnit, a, b, c float64) float64 {
+	return propagate(u.flushTiny(u.fused(a, b, c)), a, b, c)
+}
+
+// narrowFMA lets an invalid product win over a NaN addend.
+func narrowFMA(u *floatUnit, a, b, c float64) float64 {
+	if math.IsNaN(a * b) {
+		c = 0
+	}
+	return fma(u, a, b, c)
+}
+
+// flushTiny flushes an f32 that would be below the least normal if it were rounded with no bound on its exponent.
+// Rounding it as a denormal could take it up to that normal.
+func (u *floatUnit) flushTiny(x float64) float64 {
+	const scale, smallest = 4, 0x1p-126
+	if u.flushes && u.format == fp.F32 && math.Abs(x) < smallest && math.Abs(fp.F32.Rounded(scale*x, u.rounding)) < scale*smallest {
+		return math.Copysign(0, x)
+	}
+	return x
+}
 
 func reverseDifference(u *floatUnit, a, b, _ float64) float64 {
 	return propagate(u.fused(b, 1, -a), a, b, 0)
@@ -113,6 +140,15 @@ func reverseDifference(u *floatUnit, a, b, _ float64) float64 {
 
 func unfused(u *floatUnit, a, b, c float64) float64 {
 	return propagate(u.fused(u.round(u.times(a, b)), 1, c), a, b, c)
+}
+
+// unfusedSingle works in f32, whatever the result's format.
+func unfusedSingle(u *floatUnit, a, b, c float64) float64 {
+	format, rounding := u.format, u.rounding
+	u.format, u.rounding = fp.F32, u.mode.Rounding32()
+	r := u.round(unfused(u, a, b, c))
+	u.format, u.rounding = format, rounding
+	return r
 }
 
 // zeroWins gives a product the rule of DX9, that zero times anything is zero.
@@ -134,12 +170,12 @@ func lightingProduct(u *floatUnit, a, b, c float64) float64 {
 	return zeroWins(product)(u, a, b, 0)
 }
 
-// mixed is an f32 multiply-add whose sources may each be f16.
+// mixed is a multiply-add whose sources may each be f16 or f32.
 //
 //go:noinline
 func mixed(f formula, single, result number) Kernel {
 	return func(l *Lanes) {
-		u := l.prepare(&single)
+		u := l.prepare(&result)
 		for s := range u.values {
 			if l.Inst.Src[s].Type == isa.F16 {
 				l.widen(s, &f16)
@@ -148,10 +184,6 @@ func mixed(f formula, single, result number) Kernel {
 			}
 		}
 		l.evaluate(f)
-		if result.format != fp.F32 {
-			each(l.Active, func(i int) { u.values[0][i] = fp.F32.Rounded(u.values[0][i], u.rounding) })
-			l.prepare(&result)
-		}
 		l.narrow(&result)
 	}
 }

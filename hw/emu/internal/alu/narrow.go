@@ -110,6 +110,7 @@ func (r repacking) run(l *Lanes) {
 	}
 	flush := from == fp.F32 && !f32.keeps(wave.KeepInputs, l.Mode)
 	limited := l.Mode&wave.FP16Overflow != 0 && to != fp.F32
+	isCaptured := l.Gen >= isa.RDNA4 // a card has shown where it departs from the manual
 
 	clear(l.Dst)
 	each(l.Active, func(lane int) {
@@ -129,7 +130,10 @@ func (r repacking) run(l *Lanes) {
 				x = from.Flush(x)
 			}
 			x = propagate(x*factor, x, 0, 0)
-			if limited && (to.Bits == 8 || !math.IsInf(x, 0)) {
+			if isCaptured && math.IsNaN(x) {
+				x = fp.DefaultNaN()
+			}
+			if limited && (to.Bits == 8 && !isCaptured || !math.IsInf(x, 0)) {
 				x = to.Saturate(x)
 			}
 			if r.options&stochastic != 0 {

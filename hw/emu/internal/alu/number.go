@@ -19,6 +19,10 @@ type number struct {
 	rounding      wave.Rounding
 	ownsDenormals bool // MODE does not apply
 	ownsRounding  bool
+
+	// These are of the result of a transcendental.
+	scalesDenormals bool // the output modifier applies even where they are kept
+	limitsPoles     bool // FP16_OVFL applies to the infinity that a finite source gives
 }
 
 var (
@@ -75,6 +79,8 @@ func (n *number) direction(mode wave.Mode) wave.Rounding {
 type floatUnit struct {
 	format   *fp.Format    // of the result
 	rounding wave.Rounding // of the result
+	flushes  bool          // the result, if it is tiny
+	mode     wave.Mode
 	ieee     bool
 	gen      isa.Gen
 	lane     int
@@ -100,15 +106,45 @@ func float(f formula, result number, sources ...number) Kernel {
 				clear(u.values[s][:l.Count])
 			}
 		}
-		l.evaluate(f)
+		formula := f
+		if l.Gen < isa.RDNA4 && !u.ieee {
+			formula = keepingSignals(f, &result, sources)
+		}
+		if result.limitsPoles && l.Mode&wave.FP16Overflow != 0 {
+			formula = limitingPoles(formula)
+		}
+		l.evaluate(formula)
 		l.narrow(&result)
+	}
+}
+
+// keepingSignals is the rule outside IEEE mode: a signaling NaN that reaches a result of its own format is not made quiet.
+func keepingSignals(f formula, result *number, sources []number) formula {
+	return func(u *floatUnit, a, b, c float64) float64 {
+		r, values := f(u, a, b, c), [...]float64{a, b, c}
+		for s, x := range values[:len(sources)] {
+			if sources[s].format == result.format && math.IsNaN(x) && math.Float64bits(fp.Quiet(x)) == math.Float64bits(r) {
+				return x
+			}
+		}
+		return r
+	}
+}
+
+func limitingPoles(f formula) formula {
+	return func(u *floatUnit, a, b, c float64) float64 {
+		if math.IsInf(a, 0) {
+			return f(u, a, b, c)
+		}
+		return u.format.Saturate(f(u, a, b, c))
 	}
 }
 
 func (l *Lanes) prepare(result *number) *floatUnit {
 	u := &l.float
 	u.format, u.rounding = result.format, result.direction(l.Mode)
-	u.ieee = l.Mode&wave.IEEE != 0
+	u.flushes = !result.keeps(wave.KeepOutputs, l.Mode)
+	u.mode, u.ieee = l.Mode, l.Mode&wave.IEEE != 0
 	u.gen = l.Gen
 	u.flagsIn, u.flagsOut = l.MaskIn, 0
 	return u
@@ -161,7 +197,7 @@ func (l *Lanes) narrow(n *number) {
 		return
 	}
 	rounding, keep := l.float.rounding, n.keeps(wave.KeepOutputs, l.Mode)
-	scale := l.outputScale(keep)
+	scale := l.outputScale(keep && !n.scalesDenormals)
 	limited := format == fp.F16 && l.Mode&wave.FP16Overflow != 0
 	modified := l.Active
 	if scale == 1 && !limited && !l.Inst.Clamp {
@@ -184,11 +220,14 @@ func (l *Lanes) narrow(n *number) {
 		}
 		each(modified, func(i int) {
 			x := round(results[i])
-			if scale != 1 && !math.IsNaN(x) {
+			switch {
+			case scale == 1, math.IsNaN(x):
+			case x == 0:
+				x = 0 // even if it was negative
+			case math.Abs(x) < format.SmallestNormal()/scale:
+				x = math.Copysign(0, x)
+			default:
 				x = round(format.Fused(x, scale, 0, 0, rounding))
-				if x == 0 {
-					x = 0 // even if it was negative
-				}
 			}
 			results[i] = l.clamp(x)
 		})

@@ -120,7 +120,7 @@ func shortcutKeeping(kept wave.Denormals, general, native Kernel) Kernel {
 		}
 		if l.Mode.Denormals32()&kept != keepAll {
 			for i, v := range dst {
-				if min(a[i]<<1-1, b[i]<<1-1, c[i]<<1-1, v<<1-1) < smallestNormal-1 {
+				if min(a[i]<<1-1, b[i]<<1-1, c[i]<<1-1) < smallestNormal-1 || v<<1-1 < smallestNormal { // which may have been tiny
 					odd |= 1 << (i & 63)
 				}
 			}

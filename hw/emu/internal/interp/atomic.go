@@ -14,6 +14,9 @@ import (
 // keepDenormals is the mode of an update that flushes nothing.
 const keepDenormals wave.Mode = 0xF0
 
+// flushInputs is that of an f32 sum in memory before gfx12, which keeps a denormal result.
+const flushInputs wave.Mode = 0xA0
+
 // updateOf describes an atomic instruction, for a lane that addresses LDS or one that does not.
 func updateOf(w *wave.Wave, in *isa.Inst, shared bool) alu.Atomic {
 	a := alu.Atomic{Op: in.Mem.Atomic, Type: in.Src[isa.SrcData].Type, Bytes: in.Mem.Bytes, Mode: w.Mode}
@@ -22,7 +25,7 @@ func updateOf(w *wave.Wave, in *isa.Inst, shared bool) alu.Atomic {
 		a.Mode = keepDenormals
 	case shared:
 	case sum && a.Type == isa.F32:
-		a.Mode = 0
+		a.Mode = flushInputs
 	case gen < isa.RDNA1:
 		a.Mode = keepDenormals
 	}

@@ -3,6 +3,7 @@ package interp
 import (
 	"math"
 
+	"github.com/pumice-gpu/pumice/hw/emu/internal/fp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -35,6 +36,13 @@ func Corrections() []Correction {
 		}},
 		{1, "each part of a scalar address loses its low bits alone", hasMisalignedScalarPart},
 		{1, "the first lanes of a row_bcast read themselves", broadcastsToFirstLanes},
+		{1, "NaNs, underflow, omod and FP16_OVFL give what cards give", mayMeetFloatCorner},
+		{1, "v_fma_mix rounds once to f16", func(_ *wave.Wave, in *isa.Inst) bool {
+			return in.Op == isa.VFmaMixloF16 || in.Op == isa.VFmaMixhiF16
+		}},
+		{1, "v_cvt_pk_u8_f32 rounds in MODE's direction", func(w *wave.Wave, in *isa.Inst) bool {
+			return in.Op == isa.VCvtPkU8F32 && w.Mode.Rounding32() != wave.NearestEven
+		}},
 	}
 }
 
@@ -78,6 +86,38 @@ func hasMisalignedScalarPart(w *wave.Wave, in *isa.Inst) bool {
 		parts |= uint64(describeBuffer(w, in).records)
 	}
 	return parts%uint64(min(in.Mem.Bytes, 4)) != 0
+}
+
+// mayMeetFloatCorner reports whether floating-point arithmetic has an unusual mode, or a NaN among its sources.
+func mayMeetFloatCorner(w *wave.Wave, in *isa.Inst) bool {
+	if in.Unit != isa.VectorALU || in.Matrix.M != 0 {
+		return false
+	}
+	flushes := w.Mode.Denormals32()&wave.KeepOutputs == 0
+	if in.OMod != isa.NoOMod || in.Dst.Type == isa.F32 && flushes || in.Dst.Type == isa.F16 && w.Mode&wave.FP16Overflow != 0 {
+		return true
+	}
+	return hasNaN(w, &in.Src[0]) || hasNaN(w, &in.Src[1]) || hasNaN(w, &in.Src[2])
+}
+
+func hasNaN(w *wave.Wave, o *isa.Operand) (found bool) {
+	format := map[isa.Type]*fp.Format{isa.F16: fp.F16, isa.PackedF16: fp.F16, isa.F32: fp.F32, isa.PackedF32: fp.F32, isa.F64: fp.F64}[o.Type]
+	if o.Kind == isa.None || format == nil {
+		return false
+	}
+	values := source(w, o, new(block))
+	low, high := values, values[len(values)-w.Env.Lanes:]
+	each(w.Exec(), func(lane int) {
+		first, second := uint64(low[lane]), uint64(high[lane])
+		switch o.Type {
+		case isa.F64:
+			first, second = first|second<<32, 0
+		case isa.PackedF16:
+			second >>= 16
+		}
+		found = found || math.IsNaN(format.Value(first)) || math.IsNaN(format.Value(second))
+	})
+	return found
 }
 
 func broadcastsToFirstLanes(_ *wave.Wave, in *isa.Inst) bool {

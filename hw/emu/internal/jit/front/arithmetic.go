@@ -15,15 +15,20 @@ func (t vectorTable) addFloats() {
 		a := x.src(0)
 		return x.src(1).where(a.isNaN(), a).minus(a) // the first source's NaN comes first
 	}, isa.VSubrevF16, isa.VSubrevF32)
-	t.float(func(x floatArgs) float { return x.src(0).times(x.src(1)) }, isa.VMulF16, isa.VMulF32, isa.VMulF64, isa.VPkMulF16, isa.VPkMulF32)
-	t.float(func(x floatArgs) float { return x.src(0).fma(x.src(1), x.src(2)) },
-		isa.VFmaF32, isa.VFmacF32, isa.VFmaakF32, isa.VFmamkF32, isa.VPkFmaF32, isa.VFmaF64, isa.VFmacF64)
 	t.float(func(x floatArgs) float {
-		x.needNearest(isa.F32) // whatever the result's type
-		return x.src(0).fma(x.src(1), x.src(2))
-	}, isa.VFmaMixF32, isa.VFmaMixloF16, isa.VFmaMixhiF16)
-	t.float(func(x floatArgs) float { return fmaToOdd(x.src(0), x.src(1), x.src(2)) },
-		isa.VFmaF16, isa.VFmacF16, isa.VFmaakF16, isa.VFmamkF16, isa.VPkFmaF16, isa.VPkFmacF16)
+		return x.flushingTiny(func(scale func(float) float) float { return scale(x.src(0)).times(x.src(1)) })
+	}, isa.VMulF16, isa.VMulF32, isa.VMulF64, isa.VPkMulF16, isa.VPkMulF32)
+	t.float(func(x floatArgs) float {
+		return x.flushingTiny(func(scale func(float) float) float { return scale(x.src(0)).fma(x.src(1), scale(x.src(2))) })
+	}, isa.VFmaMixF32, isa.VFmaF32, isa.VFmacF32, isa.VFmaakF32, isa.VFmamkF32, isa.VPkFmaF32, isa.VFmaF64, isa.VFmacF64)
+	t.float(func(x floatArgs) float {
+		a, b, c := x.src(0), x.src(1), x.src(2)
+		if x.inst.Src[0].Type == isa.F16 && x.inst.Src[1].Type == isa.F16 {
+			return fmaToOdd(a, b, c)
+		}
+		wideB, wideC := b.doubles(), c.doubles()
+		return a.viaDouble(func(wideA float, half int) float { return singleToOdd(fmaToOdd(wideA, wideB[half], wideC[half])) })
+	}, isa.VFmaMixloF16, isa.VFmaMixhiF16, isa.VFmaF16, isa.VFmacF16, isa.VFmaakF16, isa.VFmamkF16, isa.VPkFmaF16, isa.VPkFmacF16)
 
 	t.float(func(x floatArgs) float {
 		const smallest = 0x1p-126
@@ -58,14 +63,25 @@ func (t vectorTable) addFloats() {
 	t.addExtremes()
 }
 
-// fmaToOdd is a multiply-add of f16 values whose f32 result can be rounded again without error.
+// fmaToOdd is a multiply-add whose product is exact, and whose result can be rounded again without error.
+// An invalid product wins over a NaN addend.
 func fmaToOdd(a, b, c float) float {
-	product, sum := a.times(b), a.fma(b, c) // the product is exact
+	product := a.times(b)
+	sum := product.plus(c)
 	fromC := sum.minus(product)
 	lost := product.minus(sum.minus(fromC)).plus(c.minus(fromC))
 	inexact := lost.compare(ssa.IsLess|ssa.IsGreater, a.number(0))
-	truncated := sum.add(lost.xor(sum.vec).sar(31).and(inexact))
-	return single(truncated.or(inexact.keep(1)))
+	if a.isWide {
+		roundedUp := lost.xor(sum.vec).with(ssa.Shr64, a.k64(63)).and(inexact)
+		return double(sum.with(ssa.Sub64, roundedUp).or(inexact.and(a.k64(1))))
+	}
+	return single(sum.add(lost.xor(sum.vec).sar(31).and(inexact)).or(inexact.keep(1)))
+}
+
+// singleToOdd drops the bits of an f64 that an f32 lacks, and sets the last that is left if any of those was set.
+func singleToOdd(r float) float {
+	const lost = 1<<29 - 1
+	return double(r.or(r.and(r.k64(lost)).with(ssa.Add64, r.k64(lost))).and(r.k64(^uint64(lost))))
 }
 
 func (t vectorTable) addFunctions() {
@@ -91,11 +107,7 @@ func (t vectorTable) addFunctions() {
 
 	// An f16 result is rounded again, so the f32 must show that it is inexact.
 	toOdd := func(f func(float) float, a float) float {
-		const lost = 1<<29 - 1
-		return precisely(func(d float) float {
-			r := f(d)
-			return double(r.or(r.and(r.k64(lost)).with(ssa.Add64, r.k64(lost))).and(r.k64(^uint64(lost))))
-		}, a)
+		return precisely(func(d float) float { return singleToOdd(f(d)) }, a)
 	}
 	function(func(a float) float { return toOdd(exp2, a) }, isa.VExpF16)
 	function(func(a float) float { return log2Specials(toOdd(log2, a), a) }, isa.VLogF16)
@@ -206,10 +218,7 @@ func (x floatArgs) extreme(op ssa.Op, a, b contender) contender {
 
 func median(x floatArgs) float {
 	a, b, c := x.contender(0), x.contender(1), x.contender(2)
-	ab := ordered(ssa.FMax, a.float, b.float)
-	top := ordered(ssa.FMax, ab, c.float)
-	r := ab.where(top.compare(ssa.IsEqual, b.float), ordered(ssa.FMax, a.float, c.float))
-	r = r.where(top.compare(ssa.IsEqual, a.float), ordered(ssa.FMax, b.float, c.float))
+	r := ordered(ssa.FMax, ordered(ssa.FMin, a.float, b.float), ordered(ssa.FMin, ordered(ssa.FMax, a.float, b.float), c.float))
 	return r.where(a.compare(ssa.IsUnordered, b.float).or(c.isNaN()), x.extreme(ssa.FMin, x.extreme(ssa.FMin, a, b), c).float)
 }
 

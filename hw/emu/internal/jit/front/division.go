@@ -40,25 +40,21 @@ func exponentGap(a, b float, n int32) vec {
 func scaleOperand(x floatArgs) (scaled float, flags vec) {
 	a, denominator, numerator := x.src(0), x.src(1), x.src(2)
 	n, d := numerator.abs(), denominator.abs()
-	smallest, factor, gap, tinyNumerator := 0x1p-126, 0x1p64, int32(96), 0x1p-103
+	smallest, factor, gap, tinyNumerator := 0x1p-126, 0x1p64, int32(96), 0x1p-102
 	if a.isWide {
 		smallest, factor, gap, tinyNumerator = 0x1p-1022, 0x1p128, 768, 0x1p-969
 	}
-	hugeQuotient, denormal, hugeDenominator := exponentGap(n, d, gap-1), d.below(smallest), d.exceeds(1/smallest)
-	// This compares exponents exactly unless d is denormal, and then it does not matter.
-	tinyQuotient := n.times(n.number(0.5/smallest)).compare(ssa.IsLess, d.like(d.and(d.number(math.Inf(1)).vec)))
-	tinyQuotient = tinyQuotient.or(d.isInfinite().and(n.below(math.Inf(1)))).andNot(d.isNaN())
-	isDenominator, isNumerator := a.compare(ssa.IsEqual, denominator), a.compare(ssa.IsEqual, numerator)
+	hugeQuotient, tinyQuotient, isDenominator := exponentGap(n, d, gap-1), exponentGap(d, n, gap-1), a.hasBitsOf(denominator)
+	usualDenominator := d.below(1 / smallest)
 
-	up := tinyQuotient.then(isNumerator, n.below(tinyNumerator)).andNot(hugeDenominator).or(denormal)
-	down := hugeDenominator.andNot(tinyQuotient.andNot(isDenominator)).andNot(hugeQuotient)
+	up := tinyQuotient.then(isDenominator.not(), n.below(tinyNumerator)).and(usualDenominator).or(d.below(smallest))
+	down := hugeQuotient.or(usualDenominator).or(tinyQuotient.andNot(isDenominator)).not()
 	by := a.number(1).where(hugeQuotient.then(isDenominator, up), a.number(factor)).where(down, a.number(1/factor))
-	zero := n.isZero().or(d.isZero())
-	return a.times(by).where(zero, a.defaultNaN()), tinyQuotient.andNot(denormal).or(hugeQuotient).or(zero)
+	return a.times(by).where(n.isZero().or(d.isZero()), a.defaultNaN()), hugeQuotient.or(tinyQuotient)
 }
 
 // liftScaledQuotient makes v_div_fmas a plain multiply-add. If that would be wrong in some lane, which is
-// rare, the interpreter takes it. A zero operand flags its lane too, but leaves a NaN here.
+// rare, the interpreter takes it. A zero operand may flag its lane too, but leaves a NaN here.
 func (l *lifter) liftScaledQuotient() bool {
 	parts, ok := l.computeLanewise(nil)
 	if !ok {
@@ -76,8 +72,7 @@ func fixQuotient(x floatArgs) float {
 	var vanishes vec
 	switch x.inst.Dst.Type {
 	case isa.F16:
-		const denormal = 0x1p-15 // has the exponent that an f16 denormal counts as
-		vanishes = exponentGap(d.abs().atLeast(denormal), n.abs().atLeast(denormal), 15+10)
+		vanishes = d.k(0)
 	case isa.F32:
 		vanishes = exponentGap(d, n, 127+23)
 	default:

@@ -63,6 +63,14 @@ func (a float) below(x float64) vec        { return a.compare(ssa.IsLess, a.numb
 func (a float) exceeds(x float64) vec      { return a.compare(ssa.IsGreater, a.number(x)) }
 func (a float) where(m vec, b float) float { return a.like(m.then(b.vec, a.vec)) }
 
+// hasBitsOf tells zeros apart, and finds a NaN like itself.
+func (a float) hasBitsOf(b float) vec {
+	if a.isWide {
+		return a.with(ssa.Eq64, b.vec)
+	}
+	return a.with(ssa.Eq, b.vec)
+}
+
 // atLeast and atMost give the limit for a NaN.
 func (a float) atLeast(x float64) float { return a.like(a.with(a.op(ssa.FMax), a.number(x).vec)) }
 func (a float) atMost(x float64) float  { return a.like(a.with(a.op(ssa.FMin), a.number(x).vec)) }
@@ -165,6 +173,9 @@ func (x *lanewise) setFloat(f floatFunc) {
 	x.needNearest(t)
 	finish := func(half int) vec {
 		r := f(floatArgs{x, half})
+		if x.gen() < isa.RDNA4 && x.in.mode&wave.IEEE == 0 {
+			r = floatArgs{x, half}.keepingSignals(r)
+		}
 		x.saturated = true
 		if x.inst.Clamp {
 			r = x.clamp(r)
@@ -185,6 +196,33 @@ func (x *lanewise) setFloat(f floatFunc) {
 	default:
 		x.declined = true
 	}
+}
+
+// keepingSignals gives back the signaling NaN that arithmetic has made quiet.
+func (x floatArgs) keepingSignals(r float) float {
+	kept, t := r, x.inst.Dst.Type
+	if x.inst.IsMix() {
+		return r
+	}
+	for s := 2; s >= 0; s-- {
+		if o := &x.inst.Src[s]; o.Kind != isa.None && o.Type == t {
+			a := x.rawFloat(s, x.half)
+			kept = kept.where(a.isNaN().and(a.quiet().hasBitsOf(r)), a)
+			x.declined = x.declined || t == isa.F16 // converting has lost it
+		}
+	}
+	return kept
+}
+
+// flushingTiny is a product or a multiply-add, given a function that makes it of a scaled factor and addend. See alu's flushTiny.
+func (x floatArgs) flushingTiny(f func(scale func(float) float) float) float {
+	const scale, smallest = 4, 0x1p-126
+	r := f(func(a float) float { return a })
+	if x.inst.Dst.Type != isa.F32 || x.keeps(isa.F32, wave.KeepOutputs) {
+		return r
+	}
+	isTiny := f(func(a float) float { return a.times(a.number(scale)) }).abs().below(scale * smallest)
+	return r.like(r.andNot(isTiny.andNot(r.signBit())))
 }
 
 func (x *lanewise) clamp(r float) float {

@@ -136,7 +136,6 @@ func (t *transfer) update(next, old, lane *lir.Expr, isFloat bool) {
 		t.out.Assign(next.Set(integerUpdates[t.in.Mem.Atomic](x)))
 	case o.Type == isa.F32 && t.in.Mem.Space != isa.LDS && t.Layout.Target.Gen < isa.RDNA4:
 		t.out.Assign(next.Set(flushed(old).AddFloat(flushed(next), 4)))
-		t.out.Assign(next.Set(flushed(next)))
 	default:
 		t.out.Assign(next.Set(old.AddFloat(next, t.in.Mem.Bytes)))
 	}
