@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/codeobject"
 	"github.com/pumice-gpu/pumice/internal/isa"
 	"github.com/pumice-gpu/pumice/internal/testenv"
@@ -70,7 +71,8 @@ func TestDisasmOfBenchmarksAgreesWithLLVM(t *testing.T) {
 func TestDisasmOfSiblingsAgreesWithLLVM(t *testing.T) {
 	clang, bench := testenv.Tool(t, "clang-22"), filepath.Join(testenv.Root(t), "ci", "bench")
 	object := filepath.Join(t.TempDir(), "nbody.hsaco")
-	for name := range sameInstructions {
+	for _, c := range chip.All() {
+		name := c.Target.String()
 		testenv.Run(t, clang, "-target", "amdgcn-amd-amdhsa", "-mcpu="+name, "-O3", "-nogpulib",
 			"-include", filepath.Join(bench, "prelude.h"), "-o", object, filepath.Join(bench, "nbody.cl"))
 		assert.Greater(t, agreesWithLLVM(t, object), 50, name)

@@ -50,6 +50,17 @@ func TestConversionsKnownFromCards(t *testing.T) {
 	})
 }
 
+// Each exact product lies just beside a tie of f16, which is its nearest f32. The results are model-labelled.
+func TestANarrowedProductRoundsOnce(t *testing.T) {
+	checkOnEveryEngine(t, []capture{
+		{"gfx1100", "2f0", "v_fma_mixlo_f16 v6, v0, v1, 0", "3f800fff 3f800001", "3c01", "above the tie"},
+		{"gfx1100", "2f0", "v_fma_mixlo_f16 v6, v0, v1, 0", "bf803001 3f7ffffe", "bc01", "below the tie"},
+		{"gfx1100", "2f0", "v_fma_mixlo_f16 v6, v0, v1, 0", "7f000000 7f000000", "7c00", "beyond f32"},
+		{"gfx1100", "2f0", "v_fma_mixlo_f16 v6, v0, v1, 0", "80800000 00800000", "8000", "below f32"},
+		{"gfx1100", "2f0", "v_fma_mixlo_f16 v6, v0, v1, 0", "80000000 3f800000", "0000", "a sum of zeros"},
+	})
+}
+
 func checkOnEveryEngine(t *testing.T, captures []capture) {
 	engines := map[string]wave.Engine{"interp": interp.NewEngine()}
 	for _, host := range availableHosts() {

@@ -26,6 +26,10 @@ func (t vectorTable) addFloats() {
 		if x.inst.Src[0].Type == isa.F16 && x.inst.Src[1].Type == isa.F16 {
 			return fmaToOdd(a, b, c)
 		}
+		if addend := &x.inst.Src[2]; addend.Kind == isa.Const && addend.Value == 0 { // how compilers narrow a product
+			sum := a.fma(b, c)
+			return toOdd(sum, a.fma(b, single(sum.xor(sum.signBit()))))
+		}
 		wideB, wideC := b.doubles(), c.doubles()
 		return a.viaDouble(func(wideA float, half int) float { return singleToOdd(fmaToOdd(wideA, wideB[half], wideC[half])) })
 	}, isa.VFmaMixloF16, isa.VFmaMixhiF16, isa.VFmaF16, isa.VFmacF16, isa.VFmaakF16, isa.VFmamkF16, isa.VPkFmaF16, isa.VPkFmacF16)
@@ -69,11 +73,15 @@ func fmaToOdd(a, b, c float) float {
 	product := a.times(b)
 	sum := product.plus(c)
 	fromC := sum.minus(product)
-	lost := product.minus(sum.minus(fromC)).plus(c.minus(fromC))
-	inexact := lost.compare(ssa.IsLess|ssa.IsGreater, a.number(0))
-	if a.isWide {
-		roundedUp := lost.xor(sum.vec).with(ssa.Shr64, a.k64(63)).and(inexact)
-		return double(sum.with(ssa.Sub64, roundedUp).or(inexact.and(a.k64(1))))
+	return toOdd(sum, product.minus(sum.minus(fromC)).plus(c.minus(fromC)))
+}
+
+// toOdd takes a sum that was rounded to nearest, and what that lost. If anything, it gives the exact sum's odd neighbour.
+func toOdd(sum, lost float) float {
+	inexact := lost.compare(ssa.IsLess|ssa.IsGreater, sum.number(0))
+	if sum.isWide {
+		roundedUp := lost.xor(sum.vec).with(ssa.Shr64, sum.k64(63)).and(inexact)
+		return double(sum.with(ssa.Sub64, roundedUp).or(inexact.and(sum.k64(1))))
 	}
 	return single(sum.add(lost.xor(sum.vec).sar(31).and(inexact)).or(inexact.keep(1)))
 }
@@ -106,14 +114,14 @@ func (t vectorTable) addFunctions() {
 	t.float(func(x floatArgs) float { return periodicSpecials(precisely(cosine, x.src(0)), x.src(0)) }, isa.VCosF32)
 
 	// An f16 result is rounded again, so the f32 must show that it is inexact.
-	toOdd := func(f func(float) float, a float) float {
+	narrowly := func(f func(float) float, a float) float {
 		return precisely(func(d float) float { return singleToOdd(f(d)) }, a)
 	}
-	function(func(a float) float { return toOdd(exp2, a) }, isa.VExpF16)
-	function(func(a float) float { return log2Specials(toOdd(log2, a), a) }, isa.VLogF16)
-	function(func(a float) float { return toOdd(reciprocalRoot, a) }, isa.VRsqF16)
-	function(func(a float) float { return periodicSpecials(toOdd(sine, a), a) }, isa.VSinF16)
-	function(func(a float) float { return periodicSpecials(toOdd(cosine, a), a) }, isa.VCosF16)
+	function(func(a float) float { return narrowly(exp2, a) }, isa.VExpF16)
+	function(func(a float) float { return log2Specials(narrowly(log2, a), a) }, isa.VLogF16)
+	function(func(a float) float { return narrowly(reciprocalRoot, a) }, isa.VRsqF16)
+	function(func(a float) float { return periodicSpecials(narrowly(sine, a), a) }, isa.VSinF16)
+	function(func(a float) float { return periodicSpecials(narrowly(cosine, a), a) }, isa.VCosF16)
 }
 
 // power is two to the n, as half of the lanes' f64. It must be a normal number.
