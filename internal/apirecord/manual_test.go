@@ -56,10 +56,11 @@ func TestTheGoInTheManualCompiles(t *testing.T) {
 	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	require.NoError(t, err)
 	reader, paths := importPublic(t, "context", "errors", "fmt", "image", "testing")
-	header := "package manual\n"
+	var header strings.Builder
+	header.WriteString("package manual\n")
 	for _, path := range paths {
 		if path != module+"hw/emu/check" { // the README has a function of that name
-			header += fmt.Sprintf("import %q\n", path)
+			fmt.Fprintf(&header, "import %q\n", path)
 		}
 	}
 
@@ -68,7 +69,7 @@ func TestTheGoInTheManualCompiles(t *testing.T) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, block := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-			assert.Empty(t, typeErrors(t, reader, header+sourceOf(block[1])), "%s:\n%s", page, block[1])
+			assert.Empty(t, typeErrors(t, reader, header.String()+sourceOf(block[1])), "%s:\n%s", page, block[1])
 			blocks++
 		}
 	}

@@ -58,7 +58,6 @@ func (a float) over(b float) float         { return a.like(a.with(a.op(ssa.FDiv)
 func (a float) sqrt() float                { return a.like(a.unary(a.op(ssa.FSqrt))) }
 func (a float) isNaN() vec                 { return a.compare(ssa.IsUnordered, a) }
 func (a float) isZero() vec                { return a.compare(ssa.IsEqual, a.number(0)) }
-func (a float) isInfinite() vec            { return a.abs().compare(ssa.IsEqual, a.number(math.Inf(1))) }
 func (a float) below(x float64) vec        { return a.compare(ssa.IsLess, a.number(x)) }
 func (a float) exceeds(x float64) vec      { return a.compare(ssa.IsGreater, a.number(x)) }
 func (a float) where(m vec, b float) float { return a.like(m.then(b.vec, a.vec)) }
