@@ -27,9 +27,10 @@ type Lanes struct {
 	Mode wave.Mode
 	Gen  isa.Gen
 
-	float   floatUnit
-	singles [4][]float32 // the sources and then the result of a shortcut
-	halves  [4][MaxLanes]uint32
+	float    floatUnit
+	products [4]term
+	singles  [4][]float32 // the sources and then the result of a shortcut
+	halves   [4][MaxLanes]uint32
 }
 
 // A Kernel computes Dst, MaskOut or both.

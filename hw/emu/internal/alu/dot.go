@@ -1,6 +1,8 @@
 package alu
 
 import (
+	"math"
+
 	"github.com/pumice-gpu/pumice/hw/emu/internal/fp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
@@ -13,12 +15,12 @@ func dots() table {
 		isa.VDot8I32I4: integerDot[int32](4, true), isa.VDot8U32U4: integerDot[uint32](4, false),
 		isa.VDot4I32Iu8: integerDot[int32](8, false), isa.VDot8I32Iu4: integerDot[int32](4, false),
 
-		isa.VDot2F32F16:    floatDot(f32.flushing(), fp.F16, fp.F16),
-		isa.VDot2F32Bf16:   floatDot(f32.flushing(), fp.BF16, fp.BF16),
-		isa.VDot2F16F16:    floatDot(f16.keeping(), fp.F16, fp.F16),
+		isa.VDot2F32F16:    singleDot(fp.F16, fp.F16),
+		isa.VDot2F32Bf16:   singleDot(fp.BF16, fp.BF16),
+		isa.VDot2F16F16:    halfDot(),
 		isa.VDot2Bf16Bf16:  floatDot(bf16.flushing(), fp.BF16, fp.BF16),
-		isa.VDot4F32Fp8Fp8: floatDot(f32.keeping(), fp.FP8, fp.FP8), isa.VDot4F32Fp8Bf8: floatDot(f32.keeping(), fp.FP8, fp.BF8),
-		isa.VDot4F32Bf8Fp8: floatDot(f32.keeping(), fp.BF8, fp.FP8), isa.VDot4F32Bf8Bf8: floatDot(f32.keeping(), fp.BF8, fp.BF8),
+		isa.VDot4F32Fp8Fp8: singleDot(fp.FP8, fp.FP8), isa.VDot4F32Fp8Bf8: singleDot(fp.FP8, fp.BF8),
+		isa.VDot4F32Bf8Fp8: singleDot(fp.BF8, fp.FP8), isa.VDot4F32Bf8Bf8: singleDot(fp.BF8, fp.BF8),
 	}
 }
 
@@ -42,6 +44,69 @@ func integerDot[T int32 | uint32](width uint, signed bool) Kernel {
 			if l.Inst.Clamp {
 				l.Dst[i] = uint32(saturate[T](total))
 			}
+		})
+	}
+}
+
+// singleDot uses the generation's adder, where that is known.
+//
+//go:noinline
+func singleDot(a, b *fp.Format) Kernel {
+	exact := floatDot(f32.flushing(), a, b)
+	return func(l *Lanes) {
+		switch {
+		case l.Gen < isa.RDNA3:
+			exact(l)
+		case l.Gen < isa.RDNA4:
+			each(l.Active, func(i int) { l.Dst[i] = l.dot(i, addOnRDNA3, a, b) })
+		default:
+			each(l.Active, func(i int) { l.Dst[i] = l.dot(i, addOnRDNA4, a, b) })
+		}
+	}
+}
+
+// dot is one lane's f32 result. A NaN factor comes first, then an invalid sum of products, and then a NaN addend.
+func (l *Lanes) dot(lane int, add adder, a, b *fp.Format) uint32 {
+	products, plain := l.products[:32/a.Bits], 0.0
+	for k := range products {
+		p, q := a.Value(l.item(0, lane, k, int(a.Bits))), b.Value(l.item(1, lane, k, int(b.Bits)))
+		if a == fp.BF16 && l.Gen < isa.RDNA4 {
+			p, q = a.Flush(p), b.Flush(q)
+		}
+		if math.IsNaN(p) || math.IsNaN(q) || a.Bits == 8 && math.IsNaN(p*q) {
+			return FactorNaN
+		}
+		products[k] = termOf(p, q, a, b)
+		plain += products[k].value
+	}
+	addend := fp.Value32(l.Src[2][lane])
+	switch sum := plain + addend; {
+	case math.IsNaN(plain):
+		return fp.Nearest32(fp.DefaultNaN())
+	case math.IsNaN(sum), math.IsInf(sum, 0):
+		return uint32(fp.F32.Nearest(propagate(sum, addend, 0, 0)))
+	}
+	return fp.Nearest32(add(products, addend))
+}
+
+// halfDot works in f32 on RDNA 3, as a card's result shows.
+//
+//go:noinline
+func halfDot() Kernel {
+	exact := floatDot(f16.keeping(), fp.F16, fp.F16)
+	return func(l *Lanes) {
+		if l.Gen >= isa.RDNA4 {
+			exact(l)
+			return
+		}
+		each(l.Active, func(i int) {
+			read := func(s, k int) float64 { return fp.F16.Value(l.item(s, i, k, 16)) }
+			x := math.Copysign(0, -1)
+			for _, factors := range [...][2]float64{{read(0, 0), read(1, 0)}, {read(0, 1), read(1, 1)}, {read(2, 0), 1}} {
+				p, q := factors[0], factors[1]
+				x = propagate(fp.F32.Rounded(x+p*q, wave.NearestEven), x, p, q)
+			}
+			l.Dst[i] = uint32(fp.F16.Nearest(x))
 		})
 	}
 }

@@ -2,6 +2,7 @@ package interp
 
 import (
 	"math"
+	"strings"
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/fp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
@@ -40,6 +41,7 @@ func Corrections() []Correction {
 		{1, "v_fma_mix rounds once to f16", func(_ *wave.Wave, in *isa.Inst) bool {
 			return in.Op == isa.VFmaMixloF16 || in.Op == isa.VFmaMixhiF16
 		}},
+		{1, "from gfx1100 on, a dot product of floats has the card's adder", isFloatDot},
 		{1, "v_cvt_pk_u8_f32 rounds in MODE's direction", func(w *wave.Wave, in *isa.Inst) bool {
 			return in.Op == isa.VCvtPkU8F32 && w.Mode.Rounding32() != wave.NearestEven
 		}},
@@ -98,6 +100,10 @@ func mayMeetFloatCorner(w *wave.Wave, in *isa.Inst) bool {
 		return true
 	}
 	return hasNaN(w, &in.Src[0]) || hasNaN(w, &in.Src[1]) || hasNaN(w, &in.Src[2])
+}
+
+func isFloatDot(w *wave.Wave, in *isa.Inst) bool {
+	return w.Env.Target.Gen >= isa.RDNA3 && strings.Contains(in.Mnemonic(), "_dot") && (in.Dst.Type == isa.F32 || in.Dst.Type == isa.F16)
 }
 
 func hasNaN(w *wave.Wave, o *isa.Operand) (found bool) {

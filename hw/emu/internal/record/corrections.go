@@ -37,4 +37,7 @@ func (c *correctionFinder) Before(w *wave.Wave, in *isa.Inst) {
 			c.met[i].Store(true)
 		}
 	}
+	if in.Dual != nil {
+		c.Before(w, in.Dual)
+	}
 }

@@ -70,10 +70,7 @@ func (t vectorTable) addFloats() {
 // fmaToOdd is a multiply-add whose product is exact, and whose result can be rounded again without error.
 // An invalid product wins over a NaN addend.
 func fmaToOdd(a, b, c float) float {
-	product := a.times(b)
-	sum := product.plus(c)
-	fromC := sum.minus(product)
-	return toOdd(sum, product.minus(sum.minus(fromC)).plus(c.minus(fromC)))
+	return oddSum(a.times(b), c)
 }
 
 // toOdd takes a sum that was rounded to nearest, and what that lost. If anything, it gives the exact sum's odd neighbour.

@@ -3,7 +3,6 @@ package front
 import (
 	"math"
 
-	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
@@ -32,29 +31,4 @@ func distances(a, b vec, width uint) vec {
 		sum = sum.add(p.maxUnsigned(q).sub(p.minUnsigned(q)))
 	}
 	return sum
-}
-
-func dotOfHalves(x *lanewise) vec {
-	const smallest = 0x1p-126
-	factor := func(source int, at uint) float {
-		f := single(x.packed(source).field(at, 16, false).unary(ssa.HalfToFloat))
-		if x.gen() == isa.CDNA2 {
-			return f.flushed(smallestNormal(isa.F16))
-		}
-		return f
-	}
-	first, second := factor(0, 0).times(factor(1, 0)).doubles(), factor(0, 16).times(factor(1, 16)).doubles()
-	return x.rawFloat(2, 0).flushed(smallest).viaDouble(func(sum float, half int) float {
-		return oddSum(oddSum(sum, first[half]), second[half])
-	}).flushed(smallest).vec
-}
-
-// oddSum is fp.OddSum.
-func oddSum(a, b float) float {
-	sum := a.plus(b)
-	part := sum.minus(a)
-	lost := a.minus(sum.minus(part)).plus(b.minus(part))
-	inexact := lost.compare(ssa.IsLess|ssa.IsGreater, a.number(0))
-	tooLarge := a.k(0).with(ssa.Greater64, lost.xor(sum.vec)).and(inexact)
-	return double(sum.with(ssa.Add64, tooLarge).or(inexact.and(a.k64(1))))
 }
