@@ -52,6 +52,11 @@ AT((VALUE_POINTER + shift), AmdExtTable, hsa_amd_signal_value_pointer_fn);
 AT((SET_ATTRIBUTES + shift), AmdExtTable, hsa_amd_svm_attributes_set_fn);
 AT(POOL_ALLOCATE, AmdExtTable, hsa_amd_memory_pool_allocate_fn);
 AT(POOL_FREE, AmdExtTable, hsa_amd_memory_pool_free_fn);
+#if HSA_AMD_EXT_API_TABLE_MAJOR_VERSION > 1
+AT(COPY, AmdExtTable, hsa_amd_memory_async_copy_fn);
+AT(COPY_ON_ENGINE, AmdExtTable, hsa_amd_memory_async_copy_on_engine_fn);
+AT(COPY_RECT, AmdExtTable, hsa_amd_memory_async_copy_rect_fn);
+#endif
 AT(EACH_CODE, hsa_ven_amd_loader_1_01_pfn_t, hsa_ven_amd_loader_executable_iterate_loaded_code_objects);
 AT(CODE_INFO, hsa_ven_amd_loader_1_01_pfn_t, hsa_ven_amd_loader_loaded_code_object_get_info);
 #define IS(ours, theirs) static_assert(int(ours) == int(theirs), #theirs)

@@ -26,6 +26,9 @@ enum {
   MAILBOX = 2,         // in amd_signal_t
   POOL_ALLOCATE = 15,  // in AmdExtTable
   POOL_FREE = 16,
+  COPY = 17,
+  COPY_ON_ENGINE = 18, // these two are as in version 2 of the table
+  COPY_RECT = 42,
   ASYNC_HANDLER = 9,
   WAIT_ANY = 11,
   LOCK = 22,           // these six lie INSERTED further on in version 2 of the table
@@ -150,6 +153,34 @@ static status value_pointer(word signal, word pointer) {
   return next_value_pointer(signal, pointer);
 }
 
+// ROCr looks at a copy's dependencies by itself, and leaves out the wait for one that has just completed.
+static status (*next_copy)(word dst, word dst_agent, word src, word src_agent, word size, unsigned count, word *signals, word done);
+static status (*next_copy_on_engine)(word dst, word dst_agent, word src, word src_agent, word size, unsigned count, word *signals,
+                                     word done, int engine, _Bool force);
+static status (*next_copy_rect)(word dst, word dst_offset, word src, word src_offset, word range, word agent, int direction,
+                                unsigned count, word *signals, word done);
+
+static void depend_on(unsigned count, word *signals) {
+  for (unsigned i = 0; signals && i < count; i++) tell(AWAITING, signals[i], 0, 0);
+}
+
+static status copy(word dst, word dst_agent, word src, word src_agent, word size, unsigned count, word *signals, word done) {
+  depend_on(count, signals);
+  return next_copy(dst, dst_agent, src, src_agent, size, count, signals, done);
+}
+
+static status copy_on_engine(word dst, word dst_agent, word src, word src_agent, word size, unsigned count, word *signals,
+                             word done, int engine, _Bool force) {
+  depend_on(count, signals);
+  return next_copy_on_engine(dst, dst_agent, src, src_agent, size, count, signals, done, engine, force);
+}
+
+static status copy_rect(word dst, word dst_offset, word src, word src_offset, word range, word agent, int direction,
+                        unsigned count, word *signals, word done) {
+  depend_on(count, signals);
+  return next_copy_rect(dst, dst_offset, src, src_offset, range, agent, direction, count, signals, done);
+}
+
 typedef long waiter(word signal, int condition, long value, word timeout, int state);
 static waiter *next_wait_relaxed, *next_wait_acquire;
 
@@ -257,6 +288,11 @@ EXPORTED _Bool OnLoad(void ***tables) {
   next_group_create = replace(&core[GROUP_CREATE], group_create);
   next_handler = replace(&extension[ASYNC_HANDLER], set_handler);
   next_wait_any = replace(&extension[WAIT_ANY], wait_any);
+  if (version[0] > 1) {
+    next_copy = replace(&extension[COPY], copy);
+    next_copy_on_engine = replace(&extension[COPY_ON_ENGINE], copy_on_engine);
+    next_copy_rect = replace(&extension[COPY_RECT], copy_rect);
+  }
   if (later) {
     next_amd_create = replace(&later[AMD_SIGNAL_CREATE], amd_create);
     next_value_pointer = replace(&later[VALUE_POINTER], value_pointer);
