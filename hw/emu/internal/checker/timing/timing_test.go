@@ -23,6 +23,10 @@ func TestWaits(t *testing.T) {
 		Source:  "s_load_dword s4, s[0:1], 0; s_load_dword s5, s[0:1], 4; s_waitcnt lgkmcnt(?); s_mov_b32 s6, s4",
 		Message: "s4 is read", Sites: []string{"s_mov_b32", "s_load_dword"},
 	}, {
+		Name: "a store of the other half", Bug: "ds_write_b16_d16_hi", Fix: "ds_write_b16",
+		Source:  "v_mov_b32 v1, 0; v_mov_b32 v2, 0; global_load_short_d16_hi v2, v1, s[0:1]; ? v1, v2",
+		Message: "v2 is read", Sites: []string{"ds_write_b16_d16_hi", "global_load_short_d16_hi"},
+	}, {
 		Name: "only the second time round a loop", Bug: "", Fix: "s_waitcnt vmcnt(0)",
 		Source:  "v_mov_b32 v1, 0; s_mov_b32 s4, 1; top: v_mov_b32 v4, v2; global_load_dword v2, v1, s[0:1]; ?; s_sub_u32 s4, s4, 1; s_cbranch_scc0 top",
 		Message: "v2 is read", Sites: []string{"v_mov_b32_e32", "global_load_dword"},

@@ -78,7 +78,7 @@ func (p *pipeline) checkOperands(in *code.Instruction, operands []code.Operand, 
 				owed.by = nil
 				continue
 			}
-			if half := owed.by.Dst.Sel; half != isa.Dword && o.Sel != isa.Dword && o.Sel != half {
+			if half := owed.by.Dst.Sel; half != isa.Dword && partUsed(in, o) != isa.Dword && partUsed(in, o) != half {
 				continue
 			}
 			p.report(report.Rule{Checker: check.Wait, Name: how}, func() string {
@@ -88,4 +88,12 @@ func (p *pipeline) checkOperands(in *code.Instruction, operands []code.Operand, 
 			return
 		}
 	}
+}
+
+// partUsed is the half of a register that an operand stands for, or the whole.
+func partUsed(in *code.Instruction, o *code.Operand) isa.Sel {
+	if in.Op == isa.Store && in.Mem.Bytes <= 2 && o.Slot == isa.SrcData && o.Sel == isa.Dword {
+		return isa.Word0
+	}
+	return o.Sel
 }
