@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	rooted "github.com/pumice-gpu/pumice/ci/rocm/stack"
+	"github.com/pumice-gpu/pumice/ci/rocm/stack/stacktest"
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
 
@@ -60,6 +62,27 @@ func TestAProgramIsTracedAndCounted(t *testing.T) {
 		}
 		assert.Equal(t, map[int]int{6: 1 << 20}, additions)
 	})
+}
+
+func TestRangesAndCallsLieAroundTheirWork(t *testing.T) {
+	t.Parallel()
+	stacktest.Need(t, rooted.ROCm72, "libroctx-dev")
+	trace := filepath.Join(t.TempDir(), "trace.pftrace")
+	assert.Equal(t, "ok\n", output(t, rocm7.serve(t, "--cus 4 --gpu "+rocm7.target+" --trace "+trace, rocm7.hip(t, "ranges", "-lroctx64"))))
+	const callers = `from flow join slice work on work.id = slice_in join slice call on call.id = slice_out
+		join slice inside on inside.id = call.parent_id left join slice outside on outside.id = inside.parent_id `
+	const ancestry = `ifnull(outside.name || ' > ', '') || inside.name || ' > ' || call.name`
+	got := testenv.QueryTrace(t, trace,
+		`select `+ancestry+` || ' ' || extract_arg(work.arg_set_id, 'debug.grid_x') || ' ' || count(*) `+callers+
+			`where work.name = 'touch' and work.ts > inside.ts and work.ts + work.dur < inside.ts + inside.dur
+			group by inside.id, extract_arg(work.arg_set_id, 'debug.grid_x') order by 1`,
+		`select distinct `+ancestry+` `+callers+`where work.category = 'copy' and extract_arg(work.arg_set_id, 'debug.bytes') >= 1 << 20`,
+		`select name || ' ' || ifnull(extract_arg(arg_set_id, 'debug.error'), 'ended') from slice where name in ('both', 'launched', 'whole', 'hipSetDevice') order by 1`)
+	assert.Equal(t, [][]string{
+		{"three > hipLaunchKernel 3 50", "whole > hipLaunchKernel 1 50", "whole > two > hipLaunchKernel 2 50"},
+		{"whole > upload > hipMemcpy"},
+		{"both ended", "hipSetDevice HIP error 101", "launched ended", "whole its process ended first"},
+	}, got)
 }
 
 func TestAKilledProgramLeavesATrace(t *testing.T) {

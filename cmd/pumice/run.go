@@ -121,7 +121,7 @@ func (o *runOptions) run(ctx context.Context, con console, args []string) error 
 	}
 	var outcome error // comes last, for it may end this process by the program's signal
 	err = observed(ctx, con, &o.machine.Options, machine, func(ctx context.Context) error {
-		traceMachine(tracerOf(ctx), machine)
+		serving.Trace = traceMachine(tracerOf(ctx), machine)
 		serving.Sending = traceTransfers(ctx)
 		profilerOf(ctx).offerFile(cmd.Path)
 		serving.Interrupted = func() {

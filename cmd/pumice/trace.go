@@ -98,25 +98,28 @@ func overrule(con console, outcome, failure error) error {
 	return errors.Join(outcome, failure)
 }
 
-// traceMachine records what a machine's queues do, for work that does not go through a traced runtime.
-func traceMachine(tracer *profile.Tracer, machine *emu.Machine) {
+// traceMachine records what a machine's queues do, for a served job. It gives the span of the job's calls, or nil.
+func traceMachine(tracer *profile.Tracer, machine *emu.Machine) serve.Span {
 	if tracer.Path() == "" {
-		return
+		return nil
 	}
 	source, queues := tracer.Attach(machine), map[uint64]*profile.Queue{}
 	agentOf := func(gpu *hw.GPU) profile.Agent {
 		return source.Agent(slices.IndexFunc(machine.Topology().GPUs, func(other hw.GPU) bool { return gpu != nil && other.ID == gpu.ID }))
 	}
-	record := func(gpu *hw.GPU, queue uint64, r profile.Record) {
+	record := func(gpu *hw.GPU, queue uint64, origin any, r profile.Record) {
 		if queues[queue] == nil {
 			queues[queue] = source.NewQueue(agentOf(gpu))
 		}
-		r.Cause = source.Submit(context.Background())
+		var isKnown bool
+		if r.Cause, isKnown = origin.(profile.Cause); !isKnown {
+			r.Cause = source.Submit(context.Background())
+		}
 		queues[queue].Record(&r)
 	}
 	machine.Observe(emu.Observer{
 		Dispatch: func(d *counters.Dispatch) {
-			record(d.GPU, d.Queue, profile.Record{Kind: profile.KindDispatch, Name: d.Kernel, Start: d.Start, End: d.End, Err: d.Err, Launch: profile.Launch{
+			record(d.GPU, d.Queue, d.Origin, profile.Record{Kind: profile.KindDispatch, Name: d.Kernel, Start: d.Start, End: d.End, Err: d.Err, Launch: profile.Launch{
 				Grid: d.Grid, Block: d.Block, LDSBytes: d.LDSBytes, ScratchBytes: d.ScratchBytes, VGPRs: d.VGPRs, SGPRs: d.SGPRs,
 			}})
 		},
@@ -127,10 +130,35 @@ func traceMachine(tracer *profile.Tracer, machine *emu.Machine) {
 			} else if t.Queue == 0 {
 				r.Name = "migrate"
 			}
-			record(t.GPU, t.Queue, r)
+			record(t.GPU, t.Queue, t.Origin, r)
 		},
 	})
+	return servedSpan{tracer: tracer, source: source, within: context.Background()}
 }
+
+// A servedSpan is a [serve.Span] in a trace.
+type servedSpan struct {
+	tracer *profile.Tracer
+	source *profile.Source
+	within context.Context
+	span   *profile.Span // nil for the job
+}
+
+func (s servedSpan) Call(name string) serve.Span {
+	s.within, s.span = s.tracer.Call(s.within, name)
+	return s
+}
+
+func (s servedSpan) Range(name string) serve.Span {
+	s.within, s.span = s.tracer.Range(s.within, name)
+	return s
+}
+
+func (s servedSpan) Mark(name string) { s.tracer.Mark(s.within, name) }
+
+func (s servedSpan) Submit() any { return s.source.Submit(s.within) }
+
+func (s servedSpan) End(err error) { s.span.Finish(err) }
 
 // traceTransfers records what RCCL sends between nodes.
 func traceTransfers(ctx context.Context) func(serve.Transfer) func() {

@@ -178,6 +178,8 @@ type Dispatch struct {
 	Kernel string // its symbol, or its address if it has none
 	GPU    *hw.GPU
 	Queue  uint64 // counts the machine's queues from 1
+	// Origin is what the trace of a served program has said of the call that submitted it, or nil.
+	Origin any
 
 	Grid, Block            [3]uint32 // in work-items
 	LDSBytes, ScratchBytes uint32    // of a workgroup, and of a work-item

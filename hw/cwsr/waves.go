@@ -43,6 +43,7 @@ type Wave struct {
 
 	format    *format
 	registers []uint32
+	entry     *uint32 // its word of the control stack
 }
 
 // State is a wave's hardware registers, and where it belongs.
@@ -63,7 +64,7 @@ type State struct {
 	NamedComplete, ClusterComplete bool     // like BarrierComplete, for that one and the cluster's
 	Cluster                        [3]uint8 // the size of the workgroup's, or zeros
 
-	Packet    uint32 // the index of the dispatch's packet, within [PacketMask]
+	Packet    uint32 // the place of the dispatch's packet in its ring, within [PacketMask]
 	Workgroup [3]uint32
 	Index     int // in the workgroup
 }
@@ -71,11 +72,12 @@ type State struct {
 // PacketMask is the part of a packet's index that a wave knows.
 const PacketMask = 1<<25 - 1
 
-// Words of a record's registers. The places of AtBarrier, Ticket, SchedMode and NamedBarrier are the emulator's own, and on gfx9 so
-// is that of ScratchBase.
+// Words of a record's registers. The places of AtBarrier, Ticket, SchedMode, NamedBarrier and gfx12's high bits of a workgroup's id are
+// the emulator's own, and on gfx9 so is that of ScratchBase.
 const (
 	wordM0, wordPC, wordExec, wordStatus, wordBarrier = 0, 1, 3, 5, 14
 	wordTicket, firstTTMP                             = 15, 16
+	wordCauses, wordHighIDs, wordTrapControl          = 6, 7, 12
 
 	firstNamedBarrier, wordJoined = 32, 48
 
@@ -96,6 +98,7 @@ type format struct {
 	sccBit                    uint32
 	separateAcc, sharedAcc    bool
 	packetInTTMP11            bool
+	scratch                   scratchFields
 }
 
 func formatOf(target hw.Target) *format {
@@ -108,6 +111,7 @@ func formatOf(target hw.Target) *format {
 		f.padding, f.separateAcc, f.sharedAcc = 64, target == 90008, target == 90010 || target >= 90400
 		f.packetInTTMP11 = target >= 90400
 	}
+	f.scratch = scratchFieldsOf(gen)
 	if f.major >= 12 {
 		f.sccBit = 1 << 9
 	}
@@ -138,8 +142,7 @@ func (w Wave) State() State {
 	}
 	switch {
 	case f.major >= 12:
-		// ttmp10 holds the bits of Y and Z that do not fit in ttmp7.
-		s.Workgroup = [3]uint32{ttmp[9], ttmp[7]&0xffff | ttmp[10]<<16, ttmp[7]>>16 | ttmp[10]&^0xffff}
+		s.Workgroup = [3]uint32{ttmp[9], ttmp[7]&0xffff | r[wordHighIDs]<<16, ttmp[7]>>16 | r[wordHighIDs]&^0xffff}
 		s.Packet, s.Index = ttmp[8]&PacketMask, int(ttmp[8]>>25&31)
 		s.SchedMode = uint8(r[wordBarrier] >> schedModeShift)
 		s.BarrierSignals, s.BarrierComplete = uint8(r[wordBarrier]>>signalsShift), r[wordStatus]&barrierComplete != 0
@@ -157,10 +160,11 @@ func (w Wave) State() State {
 
 // SetState replaces the wave's registers.
 func (w Wave) SetState(s State) {
-	f, r, ttmp := w.format, w.registers, w.registers[firstTTMP:]
+	f, r := w.format, w.registers
 	clear(r)
+	*(*[16]uint32)(r[firstTTMP:]) = f.temporaries(&s)
 	if f.hasClusters {
-		s.Workgroup, ttmp[6] = cluster.Split(s.Workgroup, s.Cluster)
+		s.Workgroup, _ = cluster.Split(s.Workgroup, s.Cluster)
 		r[wordJoined] = uint32(s.NamedBarrier)
 	}
 	r[wordM0], r[f.wordMode] = s.M0, s.Mode
@@ -172,15 +176,27 @@ func (w Wave) SetState(s State) {
 	if s.AtBarrier {
 		r[wordBarrier] |= 1
 	}
-	switch id, packet, index := s.Workgroup, s.Packet&PacketMask, uint32(s.Index); {
+	if f.major >= 12 {
+		r[wordHighIDs] = s.Workgroup[2]&^0xffff | s.Workgroup[1]>>16
+	}
+}
+
+// temporaries are those with which a wave starts.
+func (f *format) temporaries(s *State) (ttmp [16]uint32) {
+	id, packet, index := s.Workgroup, s.Packet&PacketMask, uint32(s.Index)
+	if f.hasClusters {
+		id, ttmp[6] = cluster.Split(id, s.Cluster)
+	}
+	switch {
 	case f.major >= 12:
 		const gridYZValid = 1 << 30
-		ttmp[7], ttmp[8], ttmp[9], ttmp[10] = id[2]<<16|id[1]&0xffff, gridYZValid|index<<25|packet, id[0], id[2]&^0xffff|id[1]>>16
+		ttmp[7], ttmp[8], ttmp[9] = id[2]<<16|id[1]&0xffff, gridYZValid|index<<25|packet, id[0]
 	case f.packetInTTMP11:
 		ttmp[8], ttmp[9], ttmp[10], ttmp[11] = id[0], id[1], id[2], packet<<6|index
 	default:
 		ttmp[6], ttmp[8], ttmp[9], ttmp[10], ttmp[11] = packet, id[0], id[1], id[2], index
 	}
+	return ttmp
 }
 
 // TrapTemporaries are ttmp0 to ttmp15, part of which [State] decodes.
@@ -312,7 +328,7 @@ func (f *format) walk(groups []Workgroup, xcc int, stack []uint32, records []byt
 		if take(f.padding); first {
 			groups = append(groups, Workgroup{Shape: shape, XCC: xcc, LDS: take(lds)})
 		}
-		w := Wave{format: f, registers: words(take(4 * f.registerWords))}
+		w := Wave{format: f, entry: &stack[i], registers: words(take(4 * f.registerWords))}
 		w.SGPRs = words(take(4 * sgprs))
 		w.VGPRs = words(take(4 * shape.VGPRs * shape.Lanes))
 		g := &groups[len(groups)-1]
@@ -358,7 +374,8 @@ func (a Area) Lay(buffer []byte, target hw.Target, plans []Plan) ([]Workgroup, e
 		for i, field := range [...]uint32{a.ControlStack - stackBytes, stackBytes, end, uint32(b.bytes)} {
 			binary.LittleEndian.PutUint32(block[4*i:], field)
 		}
-		groups, err := f.walk(nil, xcc, b.stack[min(pm4Words, len(b.stack)):], block[a.ControlStack:end])
+		stack := words(block[a.ControlStack-stackBytes : a.ControlStack])
+		groups, err := f.walk(nil, xcc, stack[min(pm4Words, len(stack)):], block[a.ControlStack:end])
 		if err != nil {
 			return nil, err
 		}

@@ -29,6 +29,8 @@ type Transfer struct {
 	From, To   *hw.GPU // whose memory; nil for the host's
 	Bytes      uint64
 	Start, End time.Duration
+	// Origin is as in [counters.Dispatch].
+	Origin any
 }
 
 // Observe follows the work of every client of the machine, served programs included, until stop is called.

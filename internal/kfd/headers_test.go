@@ -10,6 +10,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -52,7 +53,11 @@ func (a *assertions) constant(c *types.Const, comment string) {
 	case c.Val().Kind() == constant.String:
 	case cExpression.MatchString(comment):
 		value, _ := constant.Uint64Val(c.Val())
-		a.equal("(unsigned)("+comment+")", value, c.Name())
+		cast := "(unsigned)"
+		if value > math.MaxUint32 {
+			cast = "(unsigned long long)"
+		}
+		a.equal(cast+"("+comment+")", value, c.Name())
 	default:
 		a.unchecked = append(a.unchecked, c.Name()+": "+comment)
 	}

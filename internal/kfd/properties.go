@@ -10,6 +10,20 @@ const (
 	CapDebugFirmware   = 1 << 29 // HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED
 )
 
+// Those that say what a debugger can do.
+const (
+	CapDebug         = 1 << 15 // HSA_CAP_TRAP_DEBUG_SUPPORT
+	CapTrapOverride  = 1 << 16 // HSA_CAP_TRAP_DEBUG_WAVE_LAUNCH_TRAP_OVERRIDE_SUPPORTED
+	CapLaunchMode    = 1 << 17 // HSA_CAP_TRAP_DEBUG_WAVE_LAUNCH_MODE_SUPPORTED
+	CapPreciseMemory = 1 << 18 // HSA_CAP_TRAP_DEBUG_PRECISE_MEMORY_OPERATIONS_SUPPORTED
+)
+
+// Parts of a node's debug_prop. Its lowest bits are the lowest bit of an address that a watchpoint compares.
+const (
+	DebugMaskTopShift = 4       // HSA_DBG_WATCH_ADDR_MASK_HI_BIT_SHIFT
+	DebugWavesKnowIDs = 1 << 10 // HSA_DBG_DISPATCH_INFO_ALWAYS_VALID
+)
+
 // A memory bank's heap_type.
 const (
 	HeapSystem      = 0 // HSA_MEM_HEAP_TYPE_SYSTEM

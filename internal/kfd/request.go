@@ -61,6 +61,7 @@ const (
 	AvailableMemory     = inOut | Request(unsafe.Sizeof(AvailableMemoryArgs{}))<<16 | TypeKFD<<8 | 0x23     // AMDKFD_IOC_AVAILABLE_MEMORY
 	ExportDMABuf        = inOut | Request(unsafe.Sizeof(ExportDMABufArgs{}))<<16 | TypeKFD<<8 | 0x24        // AMDKFD_IOC_EXPORT_DMABUF
 	RuntimeEnable       = inOut | Request(unsafe.Sizeof(RuntimeEnableArgs{}))<<16 | TypeKFD<<8 | 0x25       // AMDKFD_IOC_RUNTIME_ENABLE
+	DebugTrap           = inOut | Request(unsafe.Sizeof(DebugTrapArgs{}))<<16 | TypeKFD<<8 | 0x26           // AMDKFD_IOC_DBG_TRAP
 	Profiler            = inOut | Request(unsafe.Sizeof(ProfilerArgs{}))<<16 | TypeKFD<<8 | 0x28            // AMDKFD_IOC_PROFILER
 )
 
@@ -68,7 +69,6 @@ const (
 const (
 	getOldApertures = out | 400<<16 | TypeKFD<<8 | 0x06  // AMDKFD_IOC_GET_PROCESS_APERTURES
 	criuOp          = inOut | 56<<16 | TypeKFD<<8 | 0x22 // AMDKFD_IOC_CRIU_OP
-	debugTrap       = inOut | 32<<16 | TypeKFD<<8 | 0x26 // AMDKFD_IOC_DBG_TRAP
 )
 
 // CreateProcess turns a freshly opened /dev/kfd into a secondary context, which has its own VMs, queues
@@ -176,7 +176,7 @@ var requestNames = [...]struct {
 	{Profiler, "PROFILER"},
 	{getOldApertures, "GET_PROCESS_APERTURES"},
 	{criuOp, "CRIU_OP"},
-	{debugTrap, "DBG_TRAP"},
+	{DebugTrap, "DBG_TRAP"},
 	{CreateProcess, "CREATE_PROCESS"},
 	{DRMVersion, "DRM_VERSION"},
 	{DRMGetClient, "DRM_GET_CLIENT"},

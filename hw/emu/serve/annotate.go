@@ -23,9 +23,15 @@ const maxCodeObject = 1 << 30
 func (s *server) annotate(call *intercept.Call) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	c := s.userOf(call)
 	var note hsatool.Note
-	if c == nil || call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
+	if call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
+		return unix.EINVAL
+	}
+	if note.Kind >= hsatool.Calling {
+		return s.trace(call, &note)
+	}
+	c := s.userOf(call)
+	if c == nil {
 		return unix.EINVAL
 	}
 	process := c.contexts[0].Process

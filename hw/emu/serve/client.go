@@ -33,11 +33,12 @@ func doorbellOffset(index int) uint64 { return uint64(1+index) * gpuStride }
 // its address space does.
 type client struct {
 	*conduct
-	process  *procmem.Process
-	mailbox  *agent.Mailbox // once its agent has asked for one
-	tether   *job.Tether    // without a server it could only spin
-	contexts []*kfdContext  // the primary first
-	trimmed  time.Time
+	process   *procmem.Process
+	mailbox   *agent.Mailbox // once its agent has asked for one
+	tether    *job.Tether    // without a server it could only spin
+	contexts  []*kfdContext  // the primary first
+	trimmed   time.Time
+	isAdopted bool // its debugger has made it a client
 
 	node    int
 	listens int            // channels that end here
@@ -59,19 +60,31 @@ func (c *kfdContext) secondary() bool { return c.client.contexts[0] != c }
 
 func (s *server) clientFor(call *intercept.Call) (*client, error) {
 	pid, err := call.Process()
-	if c := s.clients[pid]; c != nil || err != nil {
-		return c, err
-	}
-	c := &client{node: s.nodeOf(pid), members: map[int]member{}}
-	if c.process, err = call.OpenProcess(); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	c.process.NoAgent = sync.OnceFunc(func() { s.reportNoAgent(pid) })
-	if c.tether, err = job.NewTether(pid); err != nil {
-		c.process.Close()
+	if c := s.clients[pid]; c != nil {
+		c.tellsEnd = c.tellsEnd || c.isAdopted && call.Asked
+		return c, nil
+	}
+	process, err := call.OpenProcess()
+	if err != nil {
 		return nil, err
 	}
-	c.conduct, s.clients[pid] = s.newConduct(call, pid), c
+	return s.admit(process, call.Asked)
+}
+
+// admit makes a client of a process, which it closes if that fails.
+func (s *server) admit(process *procmem.Process, tellsEnd bool) (*client, error) {
+	pid := process.ID
+	tether, err := job.NewTether(pid)
+	if err != nil {
+		process.Close()
+		return nil, err
+	}
+	process.NoAgent = sync.OnceFunc(func() { s.reportNoAgent(pid) })
+	c := &client{conduct: s.newConduct(pid, tellsEnd), process: process, tether: tether, node: s.nodeOf(pid), members: map[int]member{}}
+	s.clients[pid] = c
 	return c, nil
 }
 
@@ -172,6 +185,7 @@ func (c *kfdContext) release() {
 }
 
 func (s *server) dismiss(c *client) {
+	s.detachDebugger(c.process.ID)
 	for len(c.contexts) > 0 {
 		c.contexts[len(c.contexts)-1].end()
 	}

@@ -21,6 +21,7 @@ type request struct {
 	caller  int         // its process id
 	context *kfdContext // for /dev/kfd
 	node    *renderNode // for a render node
+	result  int         // of one that succeeds
 }
 
 // A handler answers one kind of ioctl.
@@ -89,7 +90,7 @@ func (r *request) reply(args string, err error) {
 	if err != nil {
 		r.call.Fail(err)
 	} else {
-		r.call.Return(0)
+		r.call.Return(int64(r.result))
 	}
 }
 
@@ -170,7 +171,8 @@ func handlers() map[kfd.Request]handler {
 		kfd.SetTrapHandler:      with(0, (*request).setTrapHandler),
 		kfd.GetTileConfig:       with(0, (*request).getTileConfig),
 		kfd.SetXNACKMode:        with(kfd.MinorSVM, (*request).setXNACKMode),
-		kfd.RuntimeEnable:       with(kfd.MinorRuntimeEnable, (*request).runtimeEnable),
+		kfd.RuntimeEnable:       {kfd.MinorRuntimeEnable, parking((*request).runtimeEnable).answer},
+		kfd.DebugTrap:           with(kfd.MinorRuntimeEnable, (*request).debugTrap),
 		kfd.Profiler:            with(kfd.MinorProfiler, (*request).profiler),
 		kfd.CreateProcess:       {kfd.MinorCreateProcess, func(r *request) { r.reply("", r.createProcess()) }},
 
@@ -187,7 +189,7 @@ func handlers() map[kfd.Request]handler {
 		ipcImport:           with(0, (*request).importIPC),
 
 		kfd.CreateQueue:       with(0, (*request).createQueue),
-		kfd.DestroyQueue:      with(0, (*request).destroyQueue),
+		kfd.DestroyQueue:      {0, (*request).destroyQueue},
 		kfd.UpdateQueue:       with(0, (*request).updateQueue),
 		kfd.SetCUMask:         with(0, (*request).setCUMask),
 		kfd.GetQueueWaveState: with(0, (*request).getQueueWaveState),

@@ -71,7 +71,7 @@ func (s *server) newView(node int) (*vfs.FS, error) {
 		files.AddOwn(path, library, nil)
 	}
 	files.AddOwn(served.FaultsFile, nil, s.declareFaults)
-	files.ShowProcesses(func() map[string]string { return s.processFiles(node) }, s.describeDescriptor)
+	files.ShowProcesses(func() map[string]string { return s.processFiles(node) }, s.describeDescriptor, s.hasFaulted)
 	return files, nil
 }
 

@@ -7,11 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
-	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -22,19 +20,9 @@ func (r *request) getVersion(args *kfd.GetVersionArgs) error {
 }
 
 func (r *request) getApertures(args *kfd.GetProcessAperturesArgs) error {
-	const last = 1<<32 - 1
 	var apertures []kfd.Apertures
 	for _, gpu := range r.context.GPUs() {
-		lastScratch := hw.Addr(last)
-		if chip.GenOf(gpu.Target) == chip.CDNA5 {
-			lastScratch = 1<<57 - 1 // an address there names a wave and a lane too
-		}
-		apertures = append(apertures, kfd.Apertures{
-			GPU:     gpu.ID,
-			LDSBase: gpu.LDSAperture, LDSLimit: gpu.LDSAperture + last,
-			ScratchBase: gpu.ScratchAperture, ScratchLimit: gpu.ScratchAperture + lastScratch,
-			GPUVMBase: driver.FirstAddress, GPUVMLimit: driver.LastAddress,
-		})
+		apertures = append(apertures, driver.AperturesOf(gpu))
 	}
 	room := args.Count
 	if nodes := len(r.topology.CPUs) + len(r.topology.GPUs); uint64(room) > uint64(nodes) {
@@ -97,8 +85,8 @@ func hostClock(id int32) uint64 {
 	return uint64(now.Nano())
 }
 
-// The next three set registers that make no difference here: there are no caches to have a policy, a
-// dispatch takes its scratch memory from its queue, and the emulator reports traps itself.
+// The next two set registers that make no difference here: there are no caches to have a policy, and a
+// dispatch takes its scratch memory from its queue.
 
 func (r *request) setMemoryPolicy(args *kfd.SetMemoryPolicyArgs) error {
 	if max(args.DefaultPolicy, args.AlternatePolicy) > kfd.CacheNoncoherent {
@@ -112,7 +100,7 @@ func (r *request) setScratchBacking(args *kfd.SetScratchBackingVAArgs) error {
 }
 
 func (r *request) setTrapHandler(args *kfd.SetTrapHandlerArgs) error {
-	return r.context.CheckAcquired(args.GPU, unix.ESRCH)
+	return r.context.SetTrapHandler(args.GPU, args.Code, args.Data)
 }
 
 func (r *request) getTileConfig(args *kfd.GetTileConfigArgs) error {
@@ -129,8 +117,15 @@ func (r *request) getTileConfig(args *kfd.GetTileConfigArgs) error {
 	return nil
 }
 
+// runtimeEnable runs without the server's lock, since it waits for a debugger.
 func (r *request) runtimeEnable(args *kfd.RuntimeEnableArgs) error {
-	return r.context.EnableRuntime(args.ModeMask&kfd.RuntimeModeEnable != 0)
+	session, err := r.context.EnableRuntime(args)
+	if err != nil || session == nil {
+		return err
+	}
+	ctx, stop := r.interruptible()
+	defer stop()
+	return session.AwaitAcknowledgement(ctx)
 }
 
 func (r *request) profiler(args *kfd.ProfilerArgs) error {

@@ -3,6 +3,7 @@
 package serve
 
 import (
+	"context"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -36,7 +37,7 @@ func (r *request) createQueue(args *kfd.CreateQueueArgs) error {
 
 func (r *request) onQueue(id kfd.QueueID, f func(*driver.Queue) error) error {
 	unknown := unix.EFAULT
-	if request := r.call.Request.Canonical(); request == kfd.DestroyQueue || request == kfd.AllocQueueGWS {
+	if r.call.Request.Canonical() == kfd.AllocQueueGWS {
 		unknown = unix.EINVAL
 	}
 	q, err := r.context.Queue(id, unknown)
@@ -46,8 +47,34 @@ func (r *request) onQueue(id kfd.QueueID, f func(*driver.Queue) error) error {
 	return f(q)
 }
 
-func (r *request) destroyQueue(args *kfd.DestroyQueueArgs) error {
-	return r.onQueue(args.Queue, (*driver.Queue).Destroy)
+// destroyQueue waits while a debugger has the queue suspended.
+func (r *request) destroyQueue() {
+	args, ok := readArgs[kfd.DestroyQueueArgs](r)
+	if !ok {
+		return
+	}
+	q, err := r.context.Queue(args.Queue, unix.EINVAL)
+	switch {
+	case err != nil:
+		finish(r, args, err)
+	case q.Held() == nil:
+		finish(r, args, q.Destroy())
+	default:
+		r.waits.Go(func() { finish(r, args, r.destroyOnceResumed(q)) })
+	}
+}
+
+func (r *request) destroyOnceResumed(q *driver.Queue) error {
+	ctx, stop := r.interruptible()
+	defer stop()
+	for resumed := q.Held(); resumed != nil; resumed = q.Held() {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-resumed:
+		}
+	}
+	return q.Destroy()
 }
 
 func (r *request) updateQueue(args *kfd.UpdateQueueArgs) error {

@@ -45,6 +45,8 @@ type Config struct {
 	Interrupted func()
 	// Sending, unless nil, hears of each transfer between nodes. The function that it returns is called as that ends.
 	Sending func(Transfer) (ended func())
+	// Trace, unless nil, is the span within which the job's calls of HIP and its ROCTX ranges begin.
+	Trace Span
 	// ExpectFaults declares that the job makes the GPU fault, or launches fail, on purpose.
 	ExpectFaults bool
 	// InterceptAll intercepts every call that names a file. It is for programs that open the GPU neither through glibc nor
@@ -72,4 +74,17 @@ type Transfer struct {
 	Communicator      uint64 // RCCL's hash, which is the same on all its ranks
 	Rank, Peer, Ranks int    // Ranks is zero if the program has a profiler of its own
 	Bytes             uint64
+}
+
+// A Span is a call of HIP or a ROCTX range that has begun. The methods of all spans are called from one goroutine at a time.
+type Span interface {
+	// Call and Range begin a span within this one.
+	Call(name string) Span
+	Range(name string) Span
+	// Mark notes an instant within it.
+	Mark(name string)
+	// Submit says that it gives a GPU work. An [emu.Observer] finds the result as the origin of that work.
+	Submit() (origin any)
+	// End is given an error for a call that has failed, or if the process has ended first.
+	End(err error)
 }

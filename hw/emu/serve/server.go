@@ -42,6 +42,7 @@ type server struct {
 	channelsMade uint64
 	reported     map[string]bool
 	suspects     []*conduct
+	traced       map[int]*openSpans        // by process id
 	examined     map[intercept.FileID]bool // for their targets
 
 	output   sync.Mutex // guards the writers, and failures
@@ -70,7 +71,7 @@ func newServer(machine *driver.Machine, config Config) (*server, error) {
 		config: config, machine: machine, topology: topology, views: make([]*vfs.FS, machine.Config().Fabric.Nodes), handlers: handlers(),
 		clients: map[int]*client{}, files: map[fileKey]*file{}, stores: map[storeKey]*store{},
 		shares: map[ipcName]*ipcShare{}, channels: map[uint64]*channel{}, reported: map[string]bool{},
-		staticPrograms: map[intercept.FileID]bool{}, examined: map[intercept.FileID]bool{},
+		staticPrograms: map[intercept.FileID]bool{}, examined: map[intercept.FileID]bool{}, traced: map[int]*openSpans{},
 	}
 	_, err := s.viewOf(0)
 	return s, err
@@ -90,6 +91,7 @@ func (s *server) sweep() {
 		}
 	}
 	s.judgeSuspects(false)
+	s.endTraces(false)
 }
 
 func (s *server) killClients() {
@@ -112,6 +114,7 @@ func (s *server) close() {
 			f.takeBack()
 		}
 	}
+	s.endTraces(true)
 	s.mutex.Unlock()
 	s.waits.Wait()
 }

@@ -45,8 +45,8 @@ type conduct struct {
 	hangReported bool
 }
 
-func (s *server) newConduct(call *intercept.Call, pid int) *conduct {
-	c := &conduct{who: job.Describe(pid), tellsEnd: call.Asked, expects: s.expectsFaults(pid), xnack: s.topology.GPUs[0].XNACK}
+func (s *server) newConduct(pid int, tellsEnd bool) *conduct {
+	c := &conduct{who: job.Describe(pid), tellsEnd: tellsEnd, expects: s.expectsFaults(pid), xnack: s.topology.GPUs[0].XNACK}
 	c.unproven, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // empty for one that is gone
 	var err error
 	if c.pidfd, err = unix.PidfdOpen(pid, 0); err != nil {
@@ -78,6 +78,13 @@ func (c *conduct) noteFault(fault *hw.Fault) {
 	case !driver.IsInjected(fault):
 		c.fault.CompareAndSwap(nil, fault)
 	}
+}
+
+func (s *server) hasFaulted(call *intercept.Call) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	c := s.userOf(call)
+	return c != nil && c.fault.Load() != nil
 }
 
 // noteExit keeps the caller waiting while its work goes on, as a card would have run that work by now.

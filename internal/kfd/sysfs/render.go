@@ -135,14 +135,6 @@ func (f Files) addCPU(cpu hw.CPU, firstCore int, links linkCounts) {
 }
 
 func (f Files) addGPU(gpu *hw.GPU, renderMinor int, firstCU uint64, links linkCounts) {
-	// Without the debugger's firmware, hsa_shut_down leaves /dev/kfd open, and ROCr cannot start again.
-	capability := uint64(kfd.CapAQLDoorbells | kfd.CapDebugFirmware | kfd.CapWatchPoints | kfd.CapFourWatchPoints)
-	if gpu.SRAMECC {
-		capability |= kfd.CapSRAMECC
-	}
-	if gpu.SVM {
-		capability |= kfd.CapSVM
-	}
 	heap := uint64(kfd.HeapHiddenVRAM)
 	if gpu.LargeBAR {
 		heap = kfd.HeapVisibleVRAM
@@ -156,8 +148,8 @@ func (f Files) addGPU(gpu *hw.GPU, renderMinor int, firstCU uint64, links linkCo
 		property{"max_engine_clk_fcompute", uint64(gpu.ClockMHz)},
 		property{"local_mem_size", 0},
 		property{"fw_version", uint64(gpu.Firmware)},
-		property{"capability", capability},
-		property{"debug_prop", 0},
+		property{"capability", uint64(Capability(gpu))},
+		property{"debug_prop", uint64(DebugProperties(gpu.Target))},
 		property{"sdma_fw_version", uint64(gpu.SDMAFirmware)},
 		property{"unique_id", gpu.UniqueID},
 		property{"num_xcc", uint64(area.XCCs)},

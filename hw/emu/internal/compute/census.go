@@ -17,7 +17,7 @@ type site struct {
 }
 
 var stateNames = map[wave.Stop]string{
-	wave.AtBarrier: "at the barrier before", wave.Halted: "halted at", wave.AwaitingPage: "waiting for a page at",
+	wave.AtBarrier: "at the barrier before", wave.Halted: "halted at",
 }
 
 type crowd struct {

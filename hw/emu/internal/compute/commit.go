@@ -33,7 +33,7 @@ func (wk *worker) commit(g *group) {
 	if hasRunOn && g.dispatch.env.Target.Gen >= isa.RDNA4 {
 		g.openSplitBarrier()
 	}
-	g.handleTraps()
+	wk.handleTraps(g)
 	g.stats.Interpreted += wk.engine.Interpreted() - interpreted
 	wk.vacateIfEnded(g)
 }

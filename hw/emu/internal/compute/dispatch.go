@@ -67,9 +67,6 @@ func (g *GPU) Launch(l Launch) (*Dispatch, *hw.Fault) {
 		DataPath:        l.DataPath,
 	}
 	d.env.FastMatrices = g.pool.fastMatrices
-	if l.OnTrap != nil {
-		d.env.Hooks |= wave.HookTraps
-	}
 	if l.GlobalSync {
 		d.env.GlobalSync = &l.Context.sync
 	}

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/trap"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -19,11 +20,12 @@ type group struct {
 	frame        *frame // nil before its first turn and after its last
 	observer     wave.Observer
 	perturbation perturbation
+	trapStates   []trap.State // by wave; nil unless a debugger has been able to see it
 
 	// What its part of the current round came to.
 	stats    Stats
-	ordered  bool   // some wave waits for the commit phase
-	traps    []trap // likewise
+	ordered  bool          // some wave waits for the commit phase
+	traps    []pendingTrap // likewise
 	fault    *hw.Fault
 	slept    uint64 // cycles
 	sleeping uint32 // the longest sleep of the present pass
@@ -57,7 +59,7 @@ type frame struct {
 	used    int // slots
 	live    int // waves that have not ended, started or not
 	arrived int // at the barrier
-	held    int // until they are resumed
+	held    int // halted
 	turns   uint64
 
 	cluster *wave.Cluster

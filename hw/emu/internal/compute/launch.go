@@ -25,6 +25,7 @@ type Launch struct {
 
 	Packet, Queue, Kernargs hw.Addr
 	ID                      uint64 // the packet's index
+	RingPackets             uint64 // how many its ring holds, or zero
 	// UserData, unless nil, is the user SGPRs, in place of what the descriptor asks for.
 	UserData *[32]uint32
 
@@ -42,8 +43,8 @@ type Launch struct {
 	Observe func(wave.GroupID) wave.Observer
 	Hooks   wave.Hooks
 
-	// OnTrap, unless nil, is given the faults of waves, which otherwise stop the dispatch.
-	OnTrap TrapHandler
+	// Name, unless nil, gives the kernel's, for a fault that goes to the trap handler.
+	Name func() string
 	// DataPath is for [wave.Env]. It is called on any thread.
 	DataPath func(*wave.Wave) mem.DataPath
 

@@ -7,6 +7,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/cwsr"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/trap"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 )
 
@@ -27,19 +28,21 @@ type Context struct {
 	addr  hw.Addr
 	area  cwsr.Area
 	sync  wave.GlobalSync
+	traps *trap.Settings
 
 	// Any of these keeps it off the GPU.
 	suspended   bool
 	unmapped    bool      // until a later time slice
 	displacedBy *Dispatch // of a higher priority, until that has all the room it needs
 
-	away     bool // its waves are in the area
-	unplaced int  // workgroups that have been read back, and wait for room
+	away       bool // its waves are in the area
+	unplaced   int  // workgroups that have been read back, and wait for room
+	hasRemains bool // the area holds the waves with which it failed
 }
 
 // NewContext adds a queue whose context-save area lies at addr.
-func (g *GPU) NewContext(space *mem.Space, addr hw.Addr, area cwsr.Area) *Context {
-	c := &Context{gpu: g, space: space, addr: addr, area: area}
+func (g *GPU) NewContext(space *mem.Space, addr hw.Addr, area cwsr.Area, traps *trap.Settings) *Context {
+	c := &Context{gpu: g, space: space, addr: addr, area: area, traps: traps}
 	g.contexts = append(g.contexts, c)
 	return c
 }
@@ -53,8 +56,8 @@ func (c *Context) Close() {
 // Update preempts the queue, and sets how the next round resumes it. No round may be in progress.
 func (c *Context) Update(suspended bool, priority hw.Priority, mask hw.CUMask) {
 	g := c.gpu
-	c.save()
 	c.suspended = suspended
+	c.save()
 	allowed := g.allowedUnits(mask)
 	for _, d := range c.dispatches() {
 		d.launch.Priority, d.blocked = priority, false

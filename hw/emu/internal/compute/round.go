@@ -209,6 +209,9 @@ func (g *GPU) conclude() time.Duration {
 			}
 		}
 		d.running, d.spent, d.longest, d.slept = 0, 0, 0, 0
+		if d.fault != nil && d.launch.Context != nil {
+			d.launch.Context.SaveRemains()
+		}
 		if d.fault != nil || d.started == d.size && len(d.waiting)+len(d.saved)+len(d.unplaced) == 0 {
 			d.Abort()
 		}

@@ -22,8 +22,7 @@ type savedGroup struct {
 	waves     int // that it started with
 	live      int
 	turns     uint64
-	deferring uint64              // the waves whose next turn is their first after a barrier
-	held      map[uint8]wave.Stop // by index, the waves that wait to be resumed
+	deferring uint64 // the waves whose next turn is their first after a barrier
 }
 
 func (d *Dispatch) shape() cwsr.Shape {
@@ -34,33 +33,28 @@ func (d *Dispatch) shape() cwsr.Shape {
 	return shape
 }
 
+// packetSlot is how a wave knows its dispatch.
+func (d *Dispatch) packetSlot() uint32 {
+	id := d.launch.ID
+	if d.launch.RingPackets != 0 {
+		id %= d.launch.RingPackets
+	}
+	return uint32(id) & cwsr.PacketMask
+}
+
 // save moves every wave of the queue into the area.
 func (c *Context) save() {
 	dispatches := c.dispatches()
-	if c.away || !slices.ContainsFunc(dispatches, func(d *Dispatch) bool { return d.started > 0 }) && c.scheduled() {
+	begun := slices.ContainsFunc(dispatches, func(d *Dispatch) bool { return d.started > 0 })
+	if c.away || c.hasRemains || !begun && c.scheduled() {
 		return
-	}
-	var groups []*group
-	var plans []cwsr.Plan
-	begun := false
-	for _, d := range dispatches {
-		begun = begun || d.started > 0
-		for _, g := range slices.Concat(d.waiting, d.unplaced) {
-			groups = append(groups, g)
-			plans = append(plans, cwsr.Plan{Shape: d.shape(), Waves: g.frame.live, XCC: int(g.frame.slots[0].Place.XCC)})
-		}
 	}
 	c.away = true
 	if begun {
 		c.gpu.pool.preemptions++
 	}
-	err := c.withArea(mem.Write, func(buffer []byte) error {
-		views, err := c.area.Lay(buffer, c.gpu.info.Target, plans)
-		for i := range views {
-			groups[i].store(&views[i])
-		}
-		return err
-	})
+	groups := c.residents()
+	err := c.write(groups)
 	for i, g := range groups {
 		g.forget(i)
 	}
@@ -71,8 +65,43 @@ func (c *Context) save() {
 	c.fail(err)
 }
 
+// residents lists the workgroups whose waves are not in the area.
+func (c *Context) residents() (groups []*group) {
+	for _, d := range c.dispatches() {
+		groups = slices.Concat(groups, d.waiting, d.unplaced)
+	}
+	return groups
+}
+
+func (c *Context) write(groups []*group) error {
+	var plans []cwsr.Plan
+	for _, g := range groups {
+		f := g.frame
+		plans = append(plans, cwsr.Plan{Shape: g.dispatch.shape(), Waves: f.live - (f.waves - f.started), XCC: g.xccToSaveIn()})
+	}
+	return c.withArea(mem.Write, func(buffer []byte) error {
+		views, err := c.area.Lay(buffer, c.gpu.info.Target, plans)
+		for i := range views {
+			groups[i].store(&views[i])
+		}
+		return err
+	})
+}
+
+// xccToSaveIn is the one whose part of scratch memory the workgroup uses, which is where a debugger will look.
+func (g *group) xccToSaveIn() int {
+	if d := g.dispatch; d.scratch.count > 0 {
+		return g.scratchSlot * d.waves / d.scratchSlotsPerXCC()
+	}
+	return int(g.frame.slots[0].Place.XCC)
+}
+
+func (d *Dispatch) scratchSlotsPerXCC() int {
+	return max(d.launch.Scratch.Slots/max(d.gpu.info.XCCs, 1), 1)
+}
+
 func (g *group) store(to *cwsr.Workgroup) {
-	f, views := g.frame, to.Waves
+	d, f, views := g.dispatch, g.frame, to.Waves
 	copy(to.LDS, f.lds)
 	for i := range f.slots[:f.used] {
 		s := &f.slots[i]
@@ -84,12 +113,19 @@ func (g *group) store(to *cwsr.Workgroup) {
 		named, inCluster := f.phasesOf(s)
 		views[0].SetState(cwsr.State{
 			NamedBarrier: s.Membership.Named, NamedComplete: named != s.Membership.NamedPhase, ClusterComplete: inCluster != s.Membership.ClusterPhase,
-			Cluster: g.dispatch.launch.Cluster,
+			Cluster: d.launch.Cluster,
 			PC:      s.PC, Exec: s.Pair(isa.EXEC), M0: s.SGPR[isa.M0], Mode: uint32(s.Mode), SCC: s.SCC != 0,
 			AtBarrier: s.Stop == wave.AtBarrier, ScratchBase: s.ScratchBase, SchedMode: s.SchedMode,
 			BarrierSignals: uint8(s.Arrival.Signals), BarrierComplete: s.Arrival.Complete, Ticket: uint32(s.Ticket),
-			Packet: uint32(g.dispatch.launch.ID), Workgroup: g.id, Index: int(s.Place.Index),
+			Packet: d.packetSlot(), Workgroup: g.id, Index: int(s.Place.Index),
 		})
+		if g.trapStates != nil {
+			views[0].SetTrapState(g.trapStates[s.Place.Index].TrapState)
+		}
+		if d.scratch.count > 0 {
+			slot := g.scratchSlot*d.waves + int(s.Place.Index) - to.XCC*d.scratchSlotsPerXCC()
+			views[0].SetScratchSlot(slot, d.launch.Scratch.Slots/max(d.gpu.info.ShaderEngines, 1))
+		}
 		views = views[1:]
 	}
 	for i := range f.named {
@@ -128,15 +164,9 @@ func (g *group) forget(order int) {
 		d.saved = map[[3]uint32]savedGroup{}
 	}
 	saved := savedGroup{group: g, order: order, waves: f.waves, live: f.live, turns: f.turns}
-	if f.held > 0 {
-		saved.held = map[uint8]wave.Stop{}
-	}
 	for i := range f.slots[:f.used] {
 		if s := &f.slots[i]; s.Defers != 0 {
 			saved.deferring |= 1 << s.Place.Index
-		}
-		if s := &f.slots[i]; isHeld(s.Stop) {
-			saved.held[s.Place.Index] = s.Stop
 		}
 	}
 	d.saved[g.id] = saved
@@ -190,7 +220,7 @@ func claimSaved(dispatches []*Dispatch, view *cwsr.Workgroup) (savedGroup, error
 	state := view.Waves[0].State()
 	for _, d := range dispatches {
 		s, ok := d.saved[state.Workgroup]
-		if !ok || uint32(d.launch.ID)&cwsr.PacketMask != state.Packet {
+		if !ok || d.packetSlot() != state.Packet {
 			continue
 		}
 		if view.Shape != d.shape() || len(view.Waves) != s.live || len(view.Waves[0].SGPRs) < int(isa.TTMP0) {
@@ -245,9 +275,13 @@ func (s *savedGroup) load(from *cwsr.Workgroup) error {
 		if state.AtBarrier {
 			to.Stop = wave.AtBarrier
 			f.arrived++
-		} else if stop, ok := s.held[to.Place.Index]; ok {
-			to.Stop = stop
-			f.held++
+		}
+		if traps := view.TrapState(); s.trapStates != nil || d.isDebugged() || traps.Status != 0 {
+			s.giveTrapStates()
+			s.trapStates[state.Index].TrapState = traps
+			if d.env.Target.Gen < isa.RDNA4 {
+				to.Mode &^= wave.Mode(traps.Enabled)
+			}
 		}
 	}
 	return nil

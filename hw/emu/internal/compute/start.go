@@ -329,7 +329,7 @@ func (g *group) giveOtherRegisters(w *wave.Wave, index int, e wave.Engine) {
 			w.Membership = wave.Membership{}
 		}
 		w.SGPR[isa.TTMP0+7] = id[2]<<16 | id[1]&0xffff
-		w.SGPR[isa.TTMP0+8] = gridYZValid | uint32(index)<<25 | uint32(d.launch.ID)&(1<<25-1)
+		w.SGPR[isa.TTMP0+8] = gridYZValid | uint32(index)<<25 | d.packetSlot()
 		w.SGPR[isa.TTMP0+9] = id[0]
 	case target.ArchitectedScratch && !target.IsRDNA():
 		w.SetPair(isa.FlatScratch, uint64(w.ScratchBase))

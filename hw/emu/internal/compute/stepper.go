@@ -16,10 +16,13 @@ type Stepper interface {
 
 // take gives a workgroup its part in a phase.
 func (wk *worker) take(g *group, part func(*worker, *group)) {
-	if g.dispatch.launch.Stepper == nil {
-		part(wk, g)
-	} else {
+	switch d := g.dispatch; {
+	case d.launch.Stepper != nil:
 		wk.takeStepped(g, part)
+	case g.trapStates != nil || d.isDebugged():
+		wk.takeDebugged(g, part)
+	default:
+		part(wk, g)
 	}
 }
 

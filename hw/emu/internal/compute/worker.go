@@ -3,6 +3,7 @@ package compute
 import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/interp"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/trap"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
@@ -15,14 +16,15 @@ const (
 
 // A worker is one host thread's share of the run phase.
 type worker struct {
-	pool    *Pool
-	index   int
-	engine  wave.Engine
-	stepper *interp.Interpreter // for interrupted workgroups
-	watched wave.Engine         // for the parts that a Stepper follows
-	code    mem.Port            // to what precedes a wave's PC
-	turns   wave.Pass
-	spare   *frame // the last to fall vacant, which is still in this thread's cache
+	pool     *Pool
+	index    int
+	engine   wave.Engine
+	stepper  *interp.Interpreter // for interrupted workgroups
+	watched  wave.Engine         // for the parts that a Stepper follows
+	debugged *trap.Engine        // for the waves that a debugger can see
+	code     mem.Port            // to what precedes a wave's PC
+	turns    wave.Pass
+	spare    *frame // the last to fall vacant, which is still in this thread's cache
 }
 
 // run is a workgroup's part in a round. Its waves take turns until all have ended, one waits for the
@@ -77,7 +79,7 @@ func (wk *worker) plan(g *group) plan {
 	}
 	f.turns++
 	draw := mix(g.key(), f.turns)
-	return plan{first: int(draw % uint64(f.waves)), budget: budget >> (draw >> 32 % 8), perturbed: wk.pool.bias != nil}
+	return plan{first: int(draw % uint64(f.waves)), budget: budget >> (draw >> 32 % 8), perturbed: wk.pool.bias != nil && g.trapStates == nil}
 }
 
 // pass gives one turn to each wave that can take it.
@@ -187,6 +189,8 @@ func (wk *worker) endTurn(g *group, s *wave.Wave, stop wave.Stop) {
 		g.arrive(s)
 	case wave.Ordered:
 		g.ordered = true
+	case wave.Halted:
+		g.frame.held++
 	default:
 		g.trap(s, wk.engine.Fault())
 	}

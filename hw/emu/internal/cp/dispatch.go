@@ -28,7 +28,7 @@ func (e *commandProcessor) launch(packet *aql.Dispatch, cluster [3]uint8) (_ fli
 	l := compute.Launch{
 		Descriptor: amdhsa.ParseDescriptor(&raw),
 		Grid:       packet.Grid, Block: packet.Block, Cluster: cluster, LDSBytes: packet.LDSBytes, PrivateBytes: packet.PrivateBytes,
-		Packet: e.slot(e.next), Queue: e.base, Kernargs: packet.Kernargs, ID: e.next,
+		Packet: e.slot(e.next), Queue: e.base, Kernargs: packet.Kernargs, ID: e.next, RingPackets: e.RingSize / aql.PacketSize,
 	}
 	l.Entry = packet.Kernel + hw.Addr(l.Descriptor.EntryOffset)
 	switch {

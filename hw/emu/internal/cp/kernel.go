@@ -59,6 +59,10 @@ func (q *Queue) launchKernel(l *compute.Launch, kernel hw.Addr, isCounted bool) 
 	if !q.processor.pool.Busy() {
 		q.Space.ForgetPaged() // the program may have changed its mappings since the last kernel
 	}
+	if q.Traps.Debugger != nil {
+		q.actOnCaches(pm4.InvalidateInstructions) // it may have planted a breakpoint
+		l.Name = q.nameOnce(kernel)
+	}
 	observed := &observe.Dispatch{Launch: *l, GPU: q.GPU, Kernel: q.nameOnce(kernel)}
 	q.Observer.Dispatching(observed)
 	if isCounted {

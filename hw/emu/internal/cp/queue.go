@@ -13,6 +13,8 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/compute"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/trap"
+	"github.com/pumice-gpu/pumice/internal/pm4"
 )
 
 // A Driver is whom a queue tells what happens.
@@ -50,6 +52,7 @@ type Config struct {
 	Priority hw.Priority
 	SaveArea hw.Addr // of a compute queue
 	Area     cwsr.Area
+	Traps    *trap.Settings
 
 	Ring                      hw.Addr
 	RingSize                  uint64
@@ -112,7 +115,7 @@ func (p *Processor) NewQueue(config Config) *Queue {
 		q.engine = &copyEngine{Queue: q}
 	}
 	if q.Kind != hw.SDMA {
-		q.context = q.Shaders.NewContext(q.Space, q.SaveArea, q.Area)
+		q.context = q.Shaders.NewContext(q.Space, q.SaveArea, q.Area, q.Traps)
 	}
 	p.queues = append(p.queues, q)
 	return q
@@ -141,13 +144,25 @@ func (q *Queue) Suspended() bool { return q.suspended }
 
 // Halt ends the queue's waves. It never takes a packet again, and tells nobody.
 func (q *Queue) Halt() {
+	if q.context != nil && !q.processor.midRound {
+		q.context.SaveRemains()
+	}
+	q.halt()
+}
+
+func (q *Queue) halt() {
 	q.halted = true
 	q.engine.abort()
 }
 
+// FlushCaches lets the queue's waves and a debugger see what the other has written, code included.
+func (q *Queue) FlushCaches() {
+	q.actOnCaches(pm4.DataCaches | pm4.InvalidateInstructions | pm4.FlushHostWrites)
+}
+
 // Destroy ends the queue.
 func (q *Queue) Destroy() {
-	q.Halt()
+	q.halt()
 	if q.context != nil {
 		q.context.Close()
 	}
@@ -192,8 +207,18 @@ func (q *Queue) Working() bool { return !q.halted && !q.suspended }
 func (q *Queue) Behind() bool { return q.engine.isBehind() }
 
 func (q *Queue) isBehind() bool {
+	read, written := q.Indexes()
+	return read < written
+}
+
+// Indexes are those that the host sees, or zeros if they are out of reach.
+func (q *Queue) Indexes() (read, written uint64) {
 	port := mem.Port{Space: q.Space}
-	return port.Load64(q.ReadPointer) < port.Load64(q.WritePointer) && port.Fault == nil
+	read, written = port.Load64(q.ReadPointer), port.Load64(q.WritePointer)
+	if port.Fault != nil {
+		return 0, 0
+	}
+	return read, written
 }
 
 // refuse stops the queue because of a packet, unless the packet could not even be read.

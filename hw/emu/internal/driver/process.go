@@ -16,7 +16,9 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/mem"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/sched"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/trap"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/weak"
+	"github.com/pumice-gpu/pumice/internal/chip"
 	"github.com/pumice-gpu/pumice/internal/kfd"
 )
 
@@ -25,6 +27,21 @@ const (
 	FirstAddress hw.Addr = 0x10000
 	LastAddress  hw.Addr = 1<<47 - 1
 )
+
+// AperturesOf gives the ranges of addresses that have a meaning on a GPU.
+func AperturesOf(gpu *hw.GPU) kfd.Apertures {
+	const last = 1<<32 - 1
+	lastScratch := hw.Addr(last)
+	if chip.GenOf(gpu.Target) == chip.CDNA5 {
+		lastScratch = 1<<57 - 1 // an address there names a wave and a lane too
+	}
+	return kfd.Apertures{
+		GPU:     gpu.ID,
+		LDSBase: gpu.LDSAperture, LDSLimit: gpu.LDSAperture + last,
+		ScratchBase: gpu.ScratchAperture, ScratchLimit: gpu.ScratchAperture + lastScratch,
+		GPUVMBase: FirstAddress, GPUVMLimit: LastAddress,
+	}
+}
 
 // ProcessConfig describes a client.
 type ProcessConfig struct {
@@ -77,14 +94,16 @@ type Process struct {
 	pins      map[hw.Addr]pinnedAddress
 	claims    []capture.Allocation // in ranges
 
-	events         map[hw.EventID]*event
-	slots          []*event // the signal events, by id
-	lastEvent      hw.EventID
-	mailboxes      []byte
-	eventPage      *buffer // that holds them, or nil
-	sleepers       map[*sched.Waiter]struct{}
-	runtimeEnabled bool
-	endpoints      []*fabric.Endpoint
+	events     map[hw.EventID]*event
+	slots      []*event // the signal events, by id
+	lastEvent  hw.EventID
+	mailboxes  []byte
+	eventPage  *buffer // that holds them, or nil
+	sleepers   map[*sched.Waiter]struct{}
+	runtime    kfd.RuntimeInfo
+	session    *Session // nil unless a debugger is attached
+	endpoints  []*fabric.Endpoint
+	copyOrigin any
 }
 
 // A vm is a process's share of one GPU.
@@ -101,6 +120,7 @@ type vm struct {
 	refused   uint64        // the size of the last allocation, if it failed by injection
 	broken    *hw.Fault     // why the process can no longer use the GPU
 	evicted   *hw.Fault     // why its queues there no longer run
+	traps     trap.Settings
 }
 
 // NewProcess admits a client.
@@ -146,6 +166,9 @@ func (p *Process) Close() error {
 }
 
 func (p *Process) close() {
+	if p.session != nil {
+		p.session.end()
+	}
 	p.dropEndpoints()
 	for _, q := range p.queues {
 		if q != nil {
@@ -304,17 +327,46 @@ func (p *Process) AcquireVM(id hw.GPUID, doorbells mem.Pages) error {
 }
 
 // EnableRuntime chooses whether queue errors go to the word that the context-save header names, or else to
-// the queue's inactive signal.
-func (p *Process) EnableRuntime(enable bool) error {
-	return p.locked(func() error {
-		if enable && p.runtimeEnabled {
+// the queue's inactive signal. If a debugger is attached, the caller must then call [Session.AwaitAcknowledgement].
+func (p *Process) EnableRuntime(args *kfd.RuntimeEnableArgs) (s *Session, err error) {
+	err = p.locked(func() error {
+		s = p.session
+		enable := args.ModeMask&kfd.RuntimeModeEnable != 0
+		switch {
+		case s != nil && s.awaited: // a signal has interrupted the wait
+			return nil
+		case enable && p.hasRuntime():
 			return busy("the runtime is already enabled")
-		}
-		if enable && p.hasQueues() {
+		case enable && p.hasQueues():
 			return refuse(syscall.EEXIST, hw.ErrInvalid, "the runtime must be enabled before any queue exists")
+		case enable:
+			p.runtime = kfd.RuntimeInfo{RDebug: args.RDebug, State: kfd.RuntimeEnabled, TTMPSetup: args.ModeMask / kfd.RuntimeModeSaveTTMP & 1}
+		default:
+			p.runtime = kfd.RuntimeInfo{}
 		}
-		p.runtimeEnabled = enable
+		for _, v := range p.vms {
+			v.traps.KeepsWaves = p.runtime.RDebug != 0
+		}
+		if s != nil {
+			s.announceRuntime()
+		}
 		return nil
+	})
+	return s, err
+}
+
+func (p *Process) hasRuntime() bool { return p.runtime.State == kfd.RuntimeEnabled }
+
+// SetTrapHandler names the code that a wave of the process enters when it traps on a GPU, and the address that it is given.
+func (p *Process) SetTrapHandler(id hw.GPUID, code, data hw.Addr) error {
+	return p.locked(func() error {
+		if err := p.checkAcquired(id, syscall.ESRCH); err != nil {
+			return err
+		}
+		v, err := p.vm(id)
+		p.machine.processor.Settle()
+		v.traps.Handler, v.traps.Data = code, data
+		return err
 	})
 }
 

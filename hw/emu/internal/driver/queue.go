@@ -38,7 +38,10 @@ type Queue struct {
 	area         cwsr.Area
 	errorEvent   hw.EventID
 	fault        atomic.Pointer[hw.Fault]
+	serial       uint64 // among the machine's queues
+	origins      []origin
 	hung         bool
+	paused       bool // by its own process
 	destroyed    bool
 }
 
@@ -257,10 +260,11 @@ func (q *Queue) start(args *kfd.CreateQueueArgs, ringSize uint64) error {
 		at.queues++
 	}
 	p.machine.queuesMade++
+	q.serial = p.machine.queuesMade
 	config := cp.Config{
 		Kind: hw.AQL, GPU: q.vm.GPU, Shaders: q.vm.shaders, Space: q.vm.space, Driver: (*firmware)(q), Priority: hw.Priority(args.Priority),
 		Ring: args.Ring, RingSize: ringSize, ReadPointer: args.ReadPointer, WritePointer: args.WritePointer,
-		Doorbell: wordAt(q.vm.doorbells.Data, id), DoorbellID: uint32(id), SaveArea: q.saveArea, Area: q.area,
+		Doorbell: wordAt(q.vm.doorbells.Data, id), DoorbellID: uint32(id), SaveArea: q.saveArea, Area: q.area, Traps: &q.vm.traps,
 		Observer: p.observer.QueueCreated(observe.QueueInfo{ID: p.machine.queuesMade, GPU: q.vm.GPU, Index: q.vm.index, Space: q.vm.space}),
 	}
 	config.Caches, config.Counters = q.vm.caches, q.vm.counters
@@ -275,7 +279,11 @@ func (q *Queue) start(args *kfd.CreateQueueArgs, ringSize uint64) error {
 	}
 	q.ring = p.machine.processor.NewQueue(config)
 	if args.Percentage&0xff == 0 {
+		q.paused = true
 		q.ring.Update(true, config.Priority)
+	}
+	if p.session != nil {
+		p.session.raiseForQueue(q, kfd.QueueNew)
 	}
 	if q.vm.evicted != nil {
 		q.stop(q.vm.evicted)
@@ -286,13 +294,20 @@ func (q *Queue) start(args *kfd.CreateQueueArgs, ringSize uint64) error {
 // Queue finds one of the process's queues. Linux's errno for an unknown one depends on the call.
 func (p *Process) Queue(id kfd.QueueID, unknown syscall.Errno) (q *Queue, err error) {
 	err = p.locked(func() error {
-		if uint64(id) >= uint64(len(p.queues)) || p.queues[id] == nil {
+		q = p.queueWithID(id)
+		if q == nil {
 			return refuse(unknown, hw.ErrInvalid, "no queue has the id %d", id)
 		}
-		q = p.queues[id]
 		return nil
 	})
 	return q, err
+}
+
+func (p *Process) queueWithID(id kfd.QueueID) *Queue {
+	if uint64(id) >= uint64(len(p.queues)) {
+		return nil
+	}
+	return p.queues[id]
 }
 
 // Ring writes the doorbell. It takes no lock.
@@ -330,7 +345,8 @@ func (q *Queue) Update(args *kfd.UpdateQueueArgs) error {
 			at.queues++
 			q.buffers[0], q.ring.Ring, q.ring.RingSize = at, args.Ring, ringSize
 		}
-		q.ring.Update(args.Percentage&0xff == 0 || args.Ring == 0, hw.Priority(args.Priority))
+		q.paused = args.Percentage&0xff == 0 || args.Ring == 0
+		q.ring.Update(q.paused || q.process.session.holds(q) != nil, hw.Priority(args.Priority))
 		return nil
 	})
 }
@@ -401,6 +417,9 @@ func (q *Queue) Destroy() error {
 func (q *Queue) destroy() {
 	q.destroyed, q.process.queues[q.ID] = true, nil
 	q.ring.Destroy()
+	if s := q.process.session; s != nil {
+		s.forgetQueue(q)
+	}
 	q.vm.copyTime += q.ring.CopyTime
 	q.vm.queues--
 	if q.vm.gws == q {
@@ -466,12 +485,13 @@ func (f *firmware) Stopped(fault *hw.Fault, status aql.Status) {
 		p.config.Stopped(q.String(), fault)
 	}
 	switch {
+	case p.session != nil && p.session.takes(q, fault, status):
 	case errors.Is(fault, hw.ErrMemoryFault):
 		p.pageFault(q.vm, fault)
 	case q.engines != nil:
 		// A copy engine has no way to report a bad packet. It hangs, until the driver resets it.
 		p.raiseReset(q.vm, kfd.HardwareException{ResetCause: kfd.ResetCauseHang})
-	case p.runtimeEnabled:
+	case p.hasRuntime():
 		q.reportException(exceptionOf(fault, status))
 	default:
 		q.ring.ReportStatus(status)
@@ -484,7 +504,11 @@ func (p *Process) pageFault(v *vm, fault *hw.Fault) {
 		p.stopQueues(v, fault)
 	}
 	var data kfd.EventData
-	exception := data.MemoryException()
+	*data.MemoryException() = v.describePageFault(fault)
+	p.raise(kfd.EventMemoryFault, data)
+}
+
+func (v *vm) describePageFault(fault *hw.Fault) (exception kfd.MemoryException) {
 	exception.Addr = fault.Addr &^ (hw.PageSize - 1)
 	exception.GPU = v.ID
 	switch m := v.space.Find(fault.Addr); {
@@ -495,7 +519,7 @@ func (p *Process) pageFault(v *vm, fault *hw.Fault) {
 	default:
 		exception.NotPresent = 1
 	}
-	p.raise(kfd.EventMemoryFault, data)
+	return exception
 }
 
 func (p *Process) raiseReset(v *vm, exception kfd.HardwareException) {

@@ -32,6 +32,7 @@ type Transfer struct {
 	From, To   *hw.GPU // whose memory; nil for the host's
 	Bytes      uint64
 	Start, End time.Duration
+	Origin     any
 }
 
 type subscription struct {
@@ -62,7 +63,8 @@ type workReporter struct {
 
 func (r workReporter) QueueCreated(info observe.QueueInfo) observe.Queue {
 	v, _ := r.process.vm(info.GPU.ID) // which has just made the queue
-	return queueReporter{process: r.process, vm: v, id: info.ID}
+	index := slices.IndexFunc(r.process.queues, func(q *Queue) bool { return q != nil && q.serial == info.ID })
+	return queueReporter{process: r.process, vm: v, id: info.ID, queue: r.process.queues[index]}
 }
 
 type queueReporter struct {
@@ -70,6 +72,7 @@ type queueReporter struct {
 	process *Process
 	vm      *vm
 	id      uint64
+	queue   *Queue
 }
 
 func (r queueReporter) Dispatching(d *observe.Dispatch) {
@@ -85,6 +88,7 @@ func (r queueReporter) Dispatching(d *observe.Dispatch) {
 	}
 	report := describeLaunch(d.GPU, &d.Launch)
 	report.Kernel, report.Queue, report.Start = d.Kernel(), r.id, m.Now()
+	report.Origin = r.queue.originAt(d.ID)
 	if code := r.process.CodeAt(d.Entry); code != nil {
 		report.Code = code.Object
 	}
@@ -121,6 +125,10 @@ func (r queueReporter) Moved(move observe.Move, start time.Duration) {
 	m, from, to := r.process.machine, r.vm.holderOf(move.Src), r.vm.holderOf(move.Dst)
 	r.vm.countTraffic(from, to, move.Bytes)
 	t := Transfer{GPU: r.vm.GPU, Queue: r.id, Fill: move.Src == 0, Bytes: move.Bytes, Start: start, End: m.Now()}
+	if len(m.subscriptions) > 0 {
+		read, _ := r.queue.ring.Indexes()
+		t.Origin = r.queue.originAt(read)
+	}
 	m.tell(r.process, t, from, to)
 }
 

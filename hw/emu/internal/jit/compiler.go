@@ -150,7 +150,7 @@ func (c *Compiler) givePipeline(p *pipeline) {
 
 // startOf is where new waves start, which is in affine code if they can.
 func (c *Compiler) startOf(env *wave.Env, pc hw.Addr, mode wave.Mode) front.Start {
-	if env.Hooks&^(wave.HookBounds|wave.HookCoherent|wave.HookWaves|wave.HookTraps) != 0 {
+	if env.Hooks&^(wave.HookBounds|wave.HookCoherent|wave.HookWaves) != 0 {
 		return front.Start{PC: pc, Mode: mode}
 	}
 	at := front.Start{PC: pc, Mode: mode, IDs: env.IDs}

@@ -20,7 +20,7 @@ func randomHooks(random *rand.Rand) wave.Hooks {
 	case 1, 2, 3, 4:
 		return wave.Hooks(random.Uint32()) & all &^ wave.HookEvery
 	case 5, 6, 7: // with these a new wave still takes the fastest code
-		return wave.Hooks(random.Uint32()) & (wave.HookBounds | wave.HookCoherent | wave.HookWaves | wave.HookTraps)
+		return wave.Hooks(random.Uint32()) & (wave.HookBounds | wave.HookCoherent | wave.HookWaves)
 	}
 	return 0
 }

@@ -27,9 +27,6 @@ const (
 	HookCoherent
 	// HookWaves calls Started and Released. Waves then start one at a time.
 	HookWaves
-	// HookTraps calls nothing. It keeps faults precise: the registers that will be read hold their values, so that the
-	// wave can go on.
-	HookTraps
 	// HookRegisters calls nothing. Between turns every register then holds its value, even one that will not be read.
 	HookRegisters
 )

@@ -23,12 +23,10 @@ const (
 	// Faulted comes in place of an instruction, which is not charged. The PC is that instruction's.
 	Faulted
 
-	// No engine gives the rest. The scheduler does, to a wave that has faulted in a dispatch with a trap handler.
+	// The rest are for waves that a debugger can see.
 
-	// Trapped waits for the commit phase, in which the handler runs.
+	// Trapped waits for the commit phase, in which the program's trap handler runs.
 	Trapped
-	// Halted waits to be resumed.
+	// Halted lasts until the wave has been saved and restored, in which time the debugger may have resumed it.
 	Halted
-	// AwaitingPage waits to try its instruction again, once the memory is there.
-	AwaitingPage
 )

@@ -123,7 +123,7 @@ func (a *affiner) copyAsItIs(values []ssa.Value) {
 		case n.Op == ssa.Load && a.isUniformLoad(&n, args[0]):
 			loadsUniformly = true
 			a.emitExit(ssa.LoadUniform, n.Imm, args[:]...)
-		case n.Op.MayExit() && (n.Op != ssa.LoadScalar || a.Hooks&wave.HookTraps != 0): // that needs no row unless it traps
+		case n.Op.MayExit() && n.Op != ssa.LoadScalar: // which needs no row
 			a.emitExit(n.Op, n.Imm, args[:]...)
 		default:
 			a.copies[v] = a.Emit(n.Op, n.Imm, args[:]...)

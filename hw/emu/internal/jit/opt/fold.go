@@ -14,7 +14,7 @@ import (
 // If one faults, the work before it is still to be done. So none is chosen for an observer that may look at the wave there.
 func (o *Optimizer) foldLoads() {
 	f := o.Builder.Func
-	if f.Hooks&(wave.HookTraps|wave.HookBounds) != 0 {
+	if f.Hooks&wave.HookBounds != 0 {
 		return
 	}
 	for _, b := range f.Blocks {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit/ssa"
-	"github.com/pumice-gpu/pumice/hw/emu/internal/wave"
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
@@ -144,9 +143,6 @@ func (u *fuser) mustFollowRun(n *ssa.Node) bool {
 	case ssa.WriteLane:
 		return row.isTouched || u.isLate(n)
 	case ssa.Set, ssa.LoadScalar:
-		if n.Op == ssa.LoadScalar && u.Hooks&wave.HookTraps != 0 {
-			return true
-		}
 		defined := u.Defines(n)
 		return defined.TouchesExec() || u.isLate(n) ||
 			slices.ContainsFunc(u.run.late, func(v ssa.Value) bool { return u.Defines(&u.Nodes[v]).Overlaps(defined) })

@@ -39,6 +39,17 @@ const (
 	Pooled                         // Size bytes at Addr are a block of a stream-ordered pool for later work, or with no Size are one no more
 	Transferring                   // Size bytes from Data to Addr, in a stream. The answer, in Addr and Size, is pages for the program to unmap
 	TransferQueued                 // from Data to Addr
+
+	// These are for traces. A name is Size bytes at Addr.
+
+	Calling      // a function of HIP's, by name
+	Returned     // the status Data from the thread's innermost call
+	Pushed       // a named range
+	Popped       // the thread's innermost range
+	Marked       // an instant, by name
+	RangeStarted // by name, with the id Data
+	RangeStopped // with the id Data
+	Reserved     // Size packets from the index Data, in the queue at Addr. It fails if the job is not traced
 )
 
 // A Note is the argument of a [Request].

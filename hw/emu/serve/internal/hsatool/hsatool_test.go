@@ -37,6 +37,8 @@ AT(FREEZE, CoreApiTable, hsa_executable_freeze_fn);
 AT(ISA_FROM_NAME, CoreApiTable, hsa_isa_from_name_fn);
 AT(WAIT_RELAXED, CoreApiTable, hsa_signal_wait_relaxed_fn);
 AT(WAIT_ACQUIRE, CoreApiTable, hsa_signal_wait_scacquire_fn);
+AT(ADD_RELAXED, CoreApiTable, hsa_queue_add_write_index_relaxed_fn);
+AT(ADD_RELEASE, CoreApiTable, hsa_queue_add_write_index_screlease_fn);
 AT(SIGNAL_CREATE, CoreApiTable, hsa_signal_create_fn);
 AT(SIGNAL_DESTROY, CoreApiTable, hsa_signal_destroy_fn);
 AT(LOAD_RELAXED, CoreApiTable, hsa_signal_load_relaxed_fn);

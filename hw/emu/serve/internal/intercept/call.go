@@ -125,6 +125,12 @@ func (c *Call) Interrupted() bool {
 	return (status.number("SigPnd", 16)|status.number("ShdPnd", 16))&^status.number("SigBlk", 16) != 0
 }
 
+// Traces reports whether the caller is the tracer of a process. It fails for one that does not exist.
+func (c *Call) Traces(pid int) (bool, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return int(procFields(text).number("TracerPid", 10)) == c.Thread, err
+}
+
 // procFields is a file of /proc whose lines are a name, a colon and a value.
 type procFields string
 

@@ -38,6 +38,8 @@ type Config struct {
 	Answer func(*Call)
 	// All intercepts every call that names a file. That reaches any program, but a signal can then make such a call fail.
 	All bool
+	// Traces has programs tell of their calls of HIP.
+	Traces bool
 	// Prepare, unless nil, runs on the thread that is about to start the program.
 	Prepare func()
 }
@@ -57,7 +59,7 @@ func Start(cmd *exec.Cmd, config Config) (*Listener, error) {
 		}
 		listening = true
 		ready := make(chan error)
-		go l.listen(unix.Gettid(), config.Answer, ready)
+		go l.listen(unix.Gettid(), config, ready)
 		if err = <-ready; err != nil {
 			return
 		}
@@ -80,12 +82,16 @@ func Start(cmd *exec.Cmd, config Config) (*Listener, error) {
 }
 
 // listen runs on threads that do not have the filter, which the keeper must not inherit.
-func (l *Listener) listen(starter int, answer func(*Call), ready chan<- error) {
+func (l *Listener) listen(starter int, config Config, ready chan<- error) {
 	defer close(l.done)
 	// From Linux 6.6 this hands the processor straight to the other side, which halves a call's cost.
 	_ = unix.IoctlSetInt(l.fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	library, answer := native.Preload, config.Answer
+	if config.Traces {
+		library = native.Tracing
+	}
 	var err error
-	if l.preload, err = native.Preload.File(); err == nil {
+	if l.preload, err = library.File(); err == nil {
 		l.keeper, err = startKeeper(l.fd)
 	}
 	ready <- err

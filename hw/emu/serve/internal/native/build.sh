@@ -16,8 +16,10 @@ for pair in amd64:x86_64 arm64:aarch64; do
   architecture=${pair%:*} processor=${pair#*:}
   compile tool.so -fPIC -shared -Wl,--no-undefined tool.c
   compile network.so -fPIC -shared -Wl,--no-undefined network.c
-  compile preload.so -fPIC -shared -fno-plt -funwind-tables -Wl,--no-undefined,-Bsymbolic,--hash-style=gnu,--version-script=preload.map \
+  set -- -fPIC -shared -fno-plt -funwind-tables -Wl,--no-undefined,-Bsymbolic,--hash-style=gnu,--version-script=preload.map \
     link.c ask.c files.c folders.c process.c agent.c streams.c node.c
+  compile preload.so "$@"
+  compile tracing.so "$@" -DTRACING calls.c
   compile keeper -static keeper.c
   compile witness -static witness.c
 done

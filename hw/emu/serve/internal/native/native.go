@@ -1,6 +1,6 @@
 //go:build linux && (amd64 || arm64)
 
-// Package native holds the small parts of the server that cannot be Go: three libraries that run inside the job's
+// Package native holds the small parts of the server that cannot be Go: four libraries that run inside the job's
 // programs, and two helper processes. Their C sources need no libc, and go generate rebuilds them.
 package native
 
@@ -27,6 +27,7 @@ type Part string
 // The parts.
 const (
 	Preload Part = "preload.so"
+	Tracing Part = "tracing.so" // takes the place of Preload in a job that is traced
 	Tool    Part = "tool.so"
 	Network Part = "network.so"
 	Keeper  Part = "keeper"

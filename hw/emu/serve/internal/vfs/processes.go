@@ -21,9 +21,9 @@ const processesPath = "/sys/devices/virtual/kfd/kfd/proc"
 
 // ShowProcesses says what the driver tells of its clients. Files gives those of /sys/class/kfd/kfd/proc by relative
 // path, where one that ends in a slash is a folder. Describe gives /proc/PID/fdinfo/FD, or nil for the kernel's own.
-// ShowProcesses must precede Answer.
-func (v *FS) ShowProcesses(files func() map[string]string, describe func(pid, fd int) []byte) {
-	v.processFiles, v.describe = files, describe
+// A caller that hasFaulted finds devices under their own names in /proc/self/maps. ShowProcesses must precede Answer.
+func (v *FS) ShowProcesses(files func() map[string]string, describe func(pid, fd int) []byte, hasFaulted func(*intercept.Call) bool) {
+	v.processFiles, v.describe, v.hasFaulted = files, describe, hasFaulted
 }
 
 // refreshProcesses makes the folder anew. What stays keeps its inode, by which programs know a folder again.
@@ -68,6 +68,9 @@ func (v *FS) descriptorNode(call *intercept.Call, name string) *node {
 	if !strings.HasPrefix(name, "/proc/") {
 		return nil
 	}
+	if name == "/proc/self/maps" && call.Op == intercept.Open && v.hasFaulted != nil && v.hasFaulted(call) {
+		return mappingsNode(call.Thread)
+	}
 	match := descriptorPath.FindStringSubmatch(name)
 	if match == nil {
 		return nil
@@ -89,4 +92,15 @@ func (v *FS) descriptorNode(call *intercept.Call, name string) *node {
 		}
 	}
 	return nil
+}
+
+var mappedDevice = regexp.MustCompile(`(?m)/memfd:` + namePrefix + `(/dev/\S+) \(deleted\)$`)
+
+// mappingsNode is for ROCr, which puts the mappings of render nodes in its core dump. It is a copy, so others get Linux's own file.
+func mappingsNode(thread int) *node {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", thread))
+	if err != nil {
+		return nil
+	}
+	return &node{path: "/proc/self/maps", mode: unix.S_IFREG | 0o444, data: mappedDevice.ReplaceAll(text, []byte("$1"))}
 }

@@ -51,6 +51,7 @@ type FS struct {
 	// See ShowProcesses. They may be nil.
 	processFiles func() map[string]string
 	describe     func(pid, fd int) []byte
+	hasFaulted   func(*intercept.Call) bool
 }
 
 // busPath is where the GPUs' PCI devices are. Only a view has it.

@@ -37,7 +37,7 @@ static _Bool is_part(const char *path, const char *name) {
 
 // Every path of the server's has one of these parts, or one with the colons of a device's number or PCI address.
 static _Bool is_telling(const char *part) {
-  static const char telling[][8] = {"kfd", "dri", "drm", "amdgpu", "modules", "pumice", "fdinfo"};
+  static const char telling[][8] = {"kfd", "dri", "drm", "amdgpu", "modules", "pumice", "fdinfo", "maps"};
   for (word i = 0; i < sizeof telling / sizeof *telling; i++)
     if (is_part(part, telling[i])) return 1;
   int colons = 0;

@@ -16,7 +16,16 @@
   X(opendir) X(fdopendir) X(closedir) X(readdir) X(readdir64) X(readdir_r) X(readdir64_r) X(rewinddir) X(seekdir)          \
   X(telldir) X(dirfd) X(getdents64) X(scandir) X(scandir64) X(glob) X(glob64)                                             \
   X(gethostname) X(__gethostname_chk) X(uname) X(getaddrinfo) X(gethostbyname)                                            \
-  X(getenv) X(dlopen) X(_exit) X(_Exit) X(quick_exit)
+  X(getenv) X(dlopen) X(_exit) X(_Exit) X(quick_exit) WHEN_TRACING(X)
+
+// find_hip finds a function of HIP's. In a traced job, what it gives tells the server of the call.
+#ifdef TRACING
+#define WHEN_TRACING(X) X(dlsym)
+void *find_hip(const char *name);
+#else
+#define WHEN_TRACING(X)
+#define find_hip find_elsewhere
+#endif
 
 #define AS_INDEX(name) INDEX_OF_##name,
 enum replaced { REPLACED(AS_INDEX) REPLACED_COUNT };

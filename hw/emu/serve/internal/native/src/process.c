@@ -87,7 +87,7 @@ static _Bool is_first_launch(word in_file) {
   EXPORTED int name(word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l) { \
     _Bool is_first = is_first_launch((word)(in_file));                                                               \
     if (is_first) ask((struct question){LAUNCHING, .buffer = (word)(in_file)});                                      \
-    int status = ((__typeof__(&name))find_elsewhere(#name))(a, b, c, d, e, f, g, h, i, j, k, l);                     \
+    int status = ((__typeof__(&name))find_hip(#name))(a, b, c, d, e, f, g, h, i, j, k, l);                     \
     if (is_first || status != 0) ask((struct question){LAUNCHED, .mode = status, .buffer = (word)(in_file)});        \
     return status;                                                                                                   \
   }

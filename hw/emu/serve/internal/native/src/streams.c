@@ -3,7 +3,7 @@
 #include "note.h"
 #include "preload.h"
 
-#define HIP(name) ((__typeof__(&name))find_elsewhere(#name))
+#define HIP(name) ((__typeof__(&name))find_hip(#name))
 
 char *getenv(const char *name);
 int hipStreamIsCapturing(word stream, int *status);
@@ -60,7 +60,7 @@ EXPORTED int hipMemcpyAsync(word dst, word src, word size, int kind, word stream
 #define COPIES(name)                                                          \
   EXPORTED int name(word dst, word src, word size, word stream) {             \
     _Bool is_announced = announce_copy(dst, src, size, stream);               \
-    return queued(((__typeof__(&name))find_elsewhere(#name))(dst, src, size, stream), is_announced, dst, src); \
+    return queued(((__typeof__(&name))find_hip(#name))(dst, src, size, stream), is_announced, dst, src); \
   }
 COPIES(hipMemcpyDtoHAsync)
 COPIES(hipMemcpyHtoDAsync)

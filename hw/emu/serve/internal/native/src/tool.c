@@ -12,6 +12,8 @@ enum {
   GET_EXTENSION = 100, // in CoreApiTable
   FREEZE = 88,
   ISA_FROM_NAME = 75,
+  ADD_RELAXED = 25,
+  ADD_RELEASE = 26,
   SIGNAL_CREATE = 39,
   SIGNAL_DESTROY = 40,
   LOAD_RELAXED = 41,
@@ -246,6 +248,17 @@ static status set_attributes(word host, word size, const word *attributes, word 
   return next_set_attributes(host, size, attributes, count);
 }
 
+// A trace learns here which thread a packet comes from, before the GPU can see it.
+static word (*next_add_relaxed)(word queue, word count), (*next_add_release)(word queue, word count);
+
+static word reserved(word queue, word count, word first) {
+  tell(RESERVED, queue, count, first);
+  return first;
+}
+
+static word add_relaxed(word queue, word count) { return reserved(queue, count, next_add_relaxed(queue, count)); }
+static word add_release(word queue, word count) { return reserved(queue, count, next_add_release(queue, count)); }
+
 // ROCr passes over a GPU whose instruction set it does not know, and mostly says nothing.
 static void check_targets(status (*isa_from_name)(const char *name, word *isa)) {
   char name[64];
@@ -266,6 +279,10 @@ EXPORTED _Bool OnLoad(void ***tables) {
   next_wait_acquire = replace(&core[WAIT_ACQUIRE], wait_acquire);
   if (tell(STARTED, 0, 0, 0) != 0) return 1; // there is no server
   check_targets(core[ISA_FROM_NAME]);
+  if (tell(RESERVED, 0, 0, 0) == 0) {
+    next_add_relaxed = replace(&core[ADD_RELAXED], add_relaxed);
+    next_add_release = replace(&core[ADD_RELEASE], add_release);
+  }
   get_extension = core[GET_EXTENSION];
   next_freeze = replace(&core[FREEZE], freeze);
   const unsigned *version = (const unsigned *)extension; // the major number, and the size
