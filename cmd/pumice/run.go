@@ -63,6 +63,7 @@ run fails if a process exits with 0 after a fault, or was built for another GPU.
 	o.flags.StringVar(&o.statsPath, "stats", "", "write each kernel's time and instruction counts to `FILE`, as JSON")
 	o.flags.BoolVar(&o.logDriver, "log-driver", false, "print every ioctl and packet to standard error")
 	o.flags.BoolVar(&o.serving.ExpectFaults, "expect-faults", false, "let a process succeed although it has made the GPU fault")
+	o.flags.BoolVar(&o.serving.JobReports, "job-reports", false, "let the job take the findings so far and report them itself, as the pytest plugin does")
 	o.flags.BoolVar(&o.serving.InterceptAll, "intercept-all", false, "intercept every call that names a file, for programs that use neither glibc nor Go")
 	o.flags.SetInterspersed(false)
 	cmd.RunE = ownSignals(o.run)

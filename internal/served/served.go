@@ -13,6 +13,10 @@ const (
 	FaultsFile = Folder + "/expect-faults"
 	// FaultsVariable does the same for each process that starts with it set to 1.
 	FaultsVariable = "PUMICE_EXPECT_FAULTS"
+	// SeedFile has the machine's seed.
+	SeedFile = Folder + "/seed"
+	// ReportFile exists under --job-reports. Whoever opens it takes over the findings and faults so far.
+	ReportFile = Folder + "/report"
 )
 
 // ExpectFaults declares that this process will make the GPU fault. Outside a run it does nothing.

@@ -119,7 +119,7 @@ launches = []
 
 def build(name, function, pointers, constants, **options):
     signature = {arg: "constexpr" if arg in constants else "i32" for arg in function.arg_names}
-    signature.update(zip(function.arg_names, ("*" + element for element in pointers)))
+    signature.update(zip(function.arg_names, ("*" + element for element in pointers), strict=False))
     aligned = {(i,): [["tt.divisibility", 16]] for i in range(len(pointers))}
     source = GluonASTSource if function.is_gluon() else ASTSource
     kernel = triton.compile(source(function, signature, constants, aligned), GPUTarget("hip", target, lanes), options)
@@ -149,8 +149,10 @@ for tile in 16, 32:
     if target in ("gfx950", "gfx1250"):
         build(f"scaled-{tile}", scaled, ["u8"] * 4 + ["fp32"], {"TILE": tile}, num_warps=2)  # one would not use v_mfma_scale
 if target == "gfx1250":
-    for element, depth, width in (tl.float16, 32, 8), (tl.bfloat16, 32, 8), (tl.float8e4nv, 64, 8), (tl.float8e5, 128, 16), (tl.float32, 4, 2):
-        build(f"copied-{element}", copied, ["fp16", "fp16", "fp32"], {"TILE": 32, "TYPE": element, "DEPTH": depth, "WIDTH": width}, num_warps=1)
+    forms = (tl.float16, 32, 8), (tl.bfloat16, 32, 8), (tl.float8e4nv, 64, 8), (tl.float8e5, 128, 16), (tl.float32, 4, 2)
+    for element, depth, width in forms:
+        constants = {"TILE": 32, "TYPE": element, "DEPTH": depth, "WIDTH": width}
+        build(f"copied-{element}", copied, ["fp16", "fp16", "fp32"], constants, num_warps=1)
     for barrier in False, True:
         build(f"staged-{barrier}", staged, ["fp16", "fp16", "fp32"], {"TILE": 32, "BARRIER": barrier}, num_warps=4)
 build("softmax", softmax, ["fp32"] * 2, {"WIDTH": 1024})

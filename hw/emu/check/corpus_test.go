@@ -219,6 +219,16 @@ func TestPrograms(t *testing.T) {
 				r.launch(r.stream, "send", 1, data, flag, map[bool]int32{false: 1}[bug])
 			})
 		})
+		t.Run(target+"/a line with its own flag, in memory that L2 keeps", func(t *testing.T) {
+			twins(t, checkingAll(target, 2), check.Race, "// line: send_line", func(r *rig, other *hip.Stream, bug bool) {
+				peer := r.sys.Devices()[1]
+				line := must(hip.AllocKind[int32](peer, map[bool]hip.Kind{false: hip.CoherentMemory, true: hip.DeviceMemory}[bug], 2))
+				require.NoError(t, r.gpu.EnablePeerAccess(peer))
+				require.NoError(t, line.Write(t.Context(), other, []int32{0, 0}))
+				r.launch(other, "receive_line", 1, line, must(hip.Alloc[int32](peer, 1)))
+				r.launch(r.stream, "send_line", 1, line)
+			})
+		})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 	"github.com/pumice-gpu/pumice/hw/aql"
 	"github.com/pumice-gpu/pumice/hw/emu/internal/driver"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/hsatool"
 	"github.com/pumice-gpu/pumice/hw/emu/serve/internal/intercept"
 	"github.com/pumice-gpu/pumice/internal/kfd"
@@ -27,7 +28,7 @@ func (s *server) annotate(call *intercept.Call) error {
 	if call.Read(call.Buffer, kfd.Bytes(&note)) != nil {
 		return unix.EINVAL
 	}
-	if note.Kind >= hsatool.Calling {
+	if note.Kind >= hsatool.Calling && note.Kind <= hsatool.Reserved {
 		return s.trace(call, &note)
 	}
 	c := s.userOf(call)
@@ -44,9 +45,11 @@ func (s *server) annotate(call *intercept.Call) error {
 		process.Unpinned(note.Addr)
 	case note.Kind == hsatool.Managing:
 		process.Managing(note.Addr, note.Size)
+	case note.Kind == hsatool.Confined && s.machine.WantsAnnotations():
+		return confine(call, process, &note)
 	case note.Kind == hsatool.Pooled && s.machine.WantsAnnotations():
 		process.Pooled(note.Addr, note.Size)
-	case note.Kind >= hsatool.Watching && signals == nil, note.Kind == hsatool.Allocated && !s.machine.WantsAnnotations():
+	case note.Kind > hsatool.Reserved, note.Kind >= hsatool.Watching && signals == nil, note.Kind == hsatool.Allocated && !s.machine.WantsAnnotations():
 		return unix.EINVAL
 	case note.Kind == hsatool.Watching:
 		signals.Watching(value, note.Data != 0)
@@ -75,6 +78,18 @@ func (s *server) annotate(call *intercept.Call) error {
 		}
 	}
 	return nil
+}
+
+func confine(call *intercept.Call, process *driver.Process, note *hsatool.Note) error {
+	const maxRanges = 1 << 20
+	if note.Size == 0 || note.Size > maxRanges {
+		return unix.EINVAL
+	}
+	ranges := make([]observe.Range, note.Size)
+	if err := call.Read(uint64(note.Addr), kfd.SliceBytes(ranges)); err != nil {
+		return err
+	}
+	return process.Confined(ranges[0], ranges[1:])
 }
 
 // checkTarget lets the tool library ask ROCr whether it knows each GPU.

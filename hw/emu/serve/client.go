@@ -121,6 +121,7 @@ func (s *server) newContext(c *client, device *vfs.Device) (*kfdContext, error) 
 			if !c.process.Vanished() {
 				s.diagnose("%s: %v", queue, fault)
 				c.noteFault(fault)
+				s.keepFault(fault)
 			}
 		},
 		Dispatched: func(instructions uint64) {

@@ -71,6 +71,10 @@ func (s *server) newView(node int) (*vfs.FS, error) {
 		files.AddOwn(path, library, nil)
 	}
 	files.AddOwn(served.FaultsFile, nil, s.declareFaults)
+	files.AddOwn(served.SeedFile, fmt.Appendln(nil, s.machine.Config().Compute.Seed), nil)
+	if s.config.JobReports {
+		files.AddOwn(served.ReportFile, nil, s.handOverReport)
+	}
 	files.ShowProcesses(func() map[string]string { return s.processFiles(node) }, s.describeDescriptor, s.hasFaulted)
 	return files, nil
 }

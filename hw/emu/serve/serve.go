@@ -49,6 +49,9 @@ type Config struct {
 	Trace Span
 	// ExpectFaults declares that the job makes the GPU fault, or launches fail, on purpose.
 	ExpectFaults bool
+	// JobReports lets the job read the findings and faults so far from /sys/devices/pumice/report. It is then for the job to
+	// report them, as a test runner does, and those findings no longer count for the run.
+	JobReports bool
 	// InterceptAll intercepts every call that names a file. It is for programs that open the GPU neither through glibc nor
 	// from Go. They run slower, and a signal can make such a call fail with EINTR.
 	InterceptAll bool

@@ -45,8 +45,9 @@ type server struct {
 	traced       map[int]*openSpans        // by process id
 	examined     map[intercept.FileID]bool // for their targets
 
-	output   sync.Mutex // guards the writers, and failures
+	output   sync.Mutex // guards the writers, and these
 	failures []error
+	faults   []string // that the job has yet to take
 }
 
 func active() bool { return vfs.Active() }

@@ -62,13 +62,14 @@ func (s *server) expectsFaults(thread int) bool {
 }
 
 // declareFaults is for a caller that has opened the file of that purpose, perhaps before it opens a GPU.
-func (s *server) declareFaults(call *intercept.Call) {
+func (s *server) declareFaults(call *intercept.Call) []byte {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.sweep()
 	if c, err := s.clientFor(call); err == nil {
 		c.expects = true
 	}
+	return nil
 }
 
 func (c *conduct) noteFault(fault *hw.Fault) {

@@ -521,6 +521,19 @@ extern "C" __global__ void receive(int *data, int *flag, int *to) {
   *to = *data;
 }
 
+typedef int Line __attribute__((ext_vector_type(2))); // data and its flag
+extern "C" __global__ void send_line(Line *line) {
+  *line = Line{42, 1}; // line: send_line
+}
+extern "C" __global__ void receive_line(Line *line, int *to) {
+  Line seen;
+  do {
+    asm volatile("" ::: "memory");
+    seen = __builtin_nontemporal_load(line);
+  } while (!seen.y);
+  *to = seen.x;
+}
+
 // ---- for the tests of kinds of memory
 
 extern "C" __global__ void add_one(float *sum) {

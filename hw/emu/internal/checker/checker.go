@@ -95,6 +95,12 @@ func (p *process) Pooled(addr hw.Addr, size uint64) {
 	}
 }
 
+func (p *process) Confined(whole observe.Range, parts []observe.Range) {
+	if p.machine.has(check.Mem) {
+		p.pools.Confine(whole, parts)
+	}
+}
+
 func (p *process) Transferring(t observe.Transfer) {
 	if p.race != nil {
 		p.race.Transferring(t)

@@ -154,3 +154,19 @@ func (p *Process) Pooled(addr hw.Addr, size uint64) {
 		}
 	})
 }
+
+// Confined is [observe.Process.Confined]. It fails unless the parts lie in order within the whole.
+func (p *Process) Confined(whole observe.Range, parts []observe.Range) error {
+	next := whole.Addr
+	for _, part := range append(parts[:len(parts):len(parts)], observe.Range{Addr: whole.End()}) {
+		if part.Addr < next || part.Addr > LastAddress || part.Size > uint64(LastAddress) {
+			return Invalid("the part at %v is out of order", part.Addr)
+		}
+		next = part.End()
+	}
+	p.annotated(func() {
+		p.noticeSubmissions()
+		p.observer.Confined(whole, parts)
+	})
+	return nil
+}

@@ -88,6 +88,16 @@ func (m *Machine) Findings() []check.Finding {
 	return m.checker.Findings()
 }
 
+// TakeFindings is Findings, which then no longer lists them.
+func (m *Machine) TakeFindings() []check.Finding {
+	if m.checker == nil {
+		return nil
+	}
+	m.sched.Lock()
+	defer m.sched.Unlock()
+	return m.checker.Take()
+}
+
 // DroppedFindings counts those that came after the checkers' limit.
 func (m *Machine) DroppedFindings() int {
 	if m.checker == nil {

@@ -55,6 +55,12 @@ func (all processes) Released(addr hw.Addr) {
 	}
 }
 
+func (all processes) Confined(whole Range, parts []Range) {
+	for _, o := range all {
+		o.Confined(whole, parts)
+	}
+}
+
 func (all processes) Pooled(addr hw.Addr, size uint64) {
 	for _, o := range all {
 		o.Pooled(addr, size)

@@ -19,6 +19,8 @@ type Process interface {
 	Released(addr hw.Addr)
 	// Pooled is [hw.Annotator.Pooled].
 	Pooled(addr hw.Addr, size uint64)
+	// Confined says that kernels that are submitted from now on may use only some parts of an allocation. They are in order.
+	Confined(whole Range, parts []Range)
 	// Transferring comes before a served program asks for a copy in a stream. All its looks at signals then come while the
 	// machine stands still.
 	Transferring(t Transfer)
@@ -74,6 +76,9 @@ func (NopProcess) Released(hw.Addr) {}
 // Pooled implements [Process].
 func (NopProcess) Pooled(hw.Addr, uint64) {}
 
+// Confined implements [Process].
+func (NopProcess) Confined(Range, []Range) {}
+
 // Transferring implements [Process].
 func (NopProcess) Transferring(Transfer) {}
 
@@ -97,3 +102,12 @@ func (NopProcess) Seen(hw.Addr, int64) {}
 
 // QueueCreated implements [Process].
 func (NopProcess) QueueCreated(QueueInfo) Queue { return NopQueue{} }
+
+// A Range is some bytes of memory.
+type Range struct {
+	Addr hw.Addr
+	Size uint64
+}
+
+// End is the address after the last.
+func (r Range) End() hw.Addr { return r.Addr + hw.Addr(r.Size) }

@@ -181,6 +181,14 @@ func pastTheEnd(r *region.Region, addr hw.Addr) string {
 	return fmt.Sprintf("at offset %d, past the end of %s of %s", uint64(addr-r.Start), what, byteCount(r.Size))
 }
 
+func outsideView(r *region.Region, addr hw.Addr) string {
+	const outside = "outside the arrays that the kernel was given"
+	if r.Size == 0 {
+		return fmt.Sprintf("%s, %s before the first", outside, byteCount(r.Reserved-uint64(addr-r.Start)))
+	}
+	return fmt.Sprintf("%s, at offset %d of a run of their elements that has %s", outside, uint64(addr-r.Start), byteCount(r.Size))
+}
+
 func byteCount(n uint64) string {
 	if n == 1 {
 		return "1 byte"
@@ -208,6 +216,8 @@ func (c *Checker) judge(t *interp.Touch, r *region.Region, space *mem.Space) (ki
 		return "freed", fmt.Sprintf("at offset %d of an allocation that has been freed", offset), r
 	case t.Addr < r.Start:
 		return "bounds", fmt.Sprintf("at %v, %s before the start of an allocation", t.Addr, byteCount(-offset)), r
+	case offset+size > r.Size && r.IsView:
+		return "bounds", outsideView(r, t.Addr), nil
 	case offset+size > r.Size:
 		return "bounds", pastTheEnd(r, t.Addr), r
 	case r.ReadOnly && t.Access&mem.Write != 0:

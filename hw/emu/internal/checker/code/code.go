@@ -25,10 +25,11 @@ type Instruction struct {
 	Index         int // in its program, for [Notes]
 	Reads, Writes []Operand
 
-	Waits    []Wait
-	Counters uint8 // a bit for each that it adds to
-	Plain    bool  // it is a load, store or atomic with one address in each lane
-	Arrives  bool  // it brings its wave to a barrier within the workgroup
+	Waits     []Wait
+	Counters  uint8 // a bit for each that it adds to
+	Plain     bool  // it is a load, store or atomic with one address in each lane
+	Arrives   bool  // it brings its wave to a barrier within the workgroup
+	SkipsJump bool  // it is a conditional branch, and s_branch follows it
 
 	next *Instruction // in memory; nil until it is needed
 }
@@ -93,6 +94,10 @@ func decode(env *wave.Env, at place) *Instruction {
 	}
 	in.Waits, in.Counters = waitsOf(&in.Inst, env.Target.Gen), countersOf(&in.Inst, env.Target.Gen)
 	in.Plain, in.Arrives = isPlain(&in.Inst), arrives(&in.Inst, env.Target.Gen)
+	if in.Target() != 0 && in.Op != isa.SBranch {
+		next, err := env.DecodeAt(at.pc+hw.Addr(in.Size), at.banks)
+		in.SkipsJump = err == nil && next.Op == isa.SBranch
+	}
 	return in
 }
 

@@ -196,7 +196,7 @@ func (c *step) compare(cell *cell, old, now record, addr hw.Addr) {
 		return
 	}
 
-	if !lds && c.isRelayed(addr) {
+	if !lds && (c.isRelayed(addr) || c.isPolledPastCaches(old, now, addr)) {
 		return
 	}
 
@@ -240,6 +240,20 @@ func (c *step) compare(cell *cell, old, now record, addr hw.Addr) {
 func (c *step) isRelayed(addr hw.Addr) bool {
 	r := c.regions.ExtentAt(addr).Region
 	return r != nil && r.Relayed
+}
+
+// isPolledPastCaches reports whether one access is a non-temporal read of memory that no L2 cache keeps. It sees the other's
+// store without a fence, which is how RCCL's LL protocol waits for lines that hold both data and a flag.
+func (c *step) isPolledPastCaches(old, now record, addr hw.Addr) bool {
+	read := c.in
+	if now.kind().writes() {
+		read = c.history.sites[old.site()].Inst
+	}
+	if read == nil || read.Op != isa.Load || !read.Mem.NonTemporal {
+		return false
+	}
+	m := c.w.Env.Space.Find(addr)
+	return m != nil && (m.FineGrained || m.Uncached)
 }
 
 // isAtomic reports whether an access is atomic for waves that far apart. Where stores are not marked, one counts

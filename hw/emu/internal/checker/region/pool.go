@@ -1,7 +1,10 @@
 package region
 
 import (
+	"slices"
+
 	"github.com/pumice-gpu/pumice/hw"
+	"github.com/pumice-gpu/pumice/hw/emu/internal/observe"
 )
 
 // Pools is the blocks that stream-ordered pools have given out or taken back, in the order of the host's calls. A kernel is
@@ -38,6 +41,20 @@ func (p *Pools) Give(addr hw.Addr, size uint64) {
 		end = min(end, next.Start)
 	}
 	m.claims.ReplaceOrInsert(&Region{Start: addr, Size: size, Reserved: uint64(end - addr)})
+}
+
+// Confine makes a block of each part of an allocation. What lies between them is outside all.
+func (p *Pools) Confine(whole observe.Range, parts []observe.Range) {
+	m := p.change()
+	m.dropClaims(whole.Addr, whole.Size)
+	end := whole.End()
+	for _, part := range slices.Backward(parts) {
+		m.claims.ReplaceOrInsert(&Region{Start: part.Addr, Size: part.Size, Reserved: uint64(end - part.Addr), IsView: true})
+		end = part.Addr
+	}
+	if end > whole.Addr {
+		m.claims.ReplaceOrInsert(&Region{Start: whole.Addr, Reserved: uint64(end - whole.Addr), IsView: true})
+	}
 }
 
 // TakeBack marks a block as freed.

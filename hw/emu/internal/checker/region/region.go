@@ -26,6 +26,7 @@ type Region struct {
 	ReadOnly bool
 	Host     bool
 	Variable string // its symbol, if it is one of a code object
+	IsView   bool   // it is a run of the elements of an array that a kernel was given
 
 	// Relayed is set by the race checker for system memory in which waves compare and swap, as in the lists behind
 	// printf. The host is likely to do so too, and to hand one wave's data on to another unseen.

@@ -25,6 +25,7 @@ type Log struct {
 	findings []*record
 	dropped  map[uint64]bool // hashes of their keys
 	seed     maphash.Seed
+	takings  int
 }
 
 // NewLog returns one with no findings.
@@ -33,9 +34,27 @@ func NewLog(suppress check.Suppressions) *Log {
 }
 
 // Findings lists what has been found, in an order that the host's threads have no part in.
-func (l *Log) Findings() (findings []check.Finding) {
+func (l *Log) Findings() []check.Finding {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	return l.list()
+}
+
+// Take is Findings, and then forgets them, so that a repeat is found afresh. No wave may be running.
+func (l *Log) Take() []check.Finding {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	findings := l.list()
+	if len(findings) > 0 {
+		l.findings = nil
+		clear(l.byLine)
+		clear(l.dropped)
+		l.takings++
+	}
+	return findings
+}
+
+func (l *Log) list() (findings []check.Finding) {
 	slices.SortStableFunc(l.findings, func(x, y *record) int { return cmp.Or(x.rank.compare(y.rank), cmp.Compare(x.Message, y.Message)) })
 	for _, r := range l.findings {
 		f := r.Finding
@@ -61,6 +80,7 @@ type Reporter struct {
 	log           *Log
 	name, command string
 	bySite        map[siteKey]*record
+	takings       int // of the log, when bySite was last cleared
 }
 
 // NewReporter is for a process of the given name and command line.
@@ -109,7 +129,7 @@ func keyOf(r Rule, parties []Party) siteKey {
 
 // HasReported reports whether a finding has been made before, at the same instructions. No other thread may be reporting.
 func (p *Reporter) HasReported(r Rule, parties ...Party) bool {
-	return p.bySite[keyOf(r, parties)] != nil
+	return p.takings == p.log.takings && p.bySite[keyOf(r, parties)] != nil
 }
 
 // Report counts a finding, and describes it if no earlier workgroup has shown it. Any thread may call it.
@@ -117,6 +137,10 @@ func (p *Reporter) Report(r Rule, where *region.Region, message func() string, p
 	key, at := keyOf(r, parties), rank{parties[0].Group.Serial, parties[0].Group.Ordinal}
 	p.log.mutex.Lock()
 	defer p.log.mutex.Unlock()
+	if p.takings != p.log.takings {
+		clear(p.bySite)
+		p.takings = p.log.takings
+	}
 	found := p.bySite[key]
 	defer func() {
 		if found != nil && !found.hidden {

@@ -55,8 +55,11 @@ type measure struct {
 
 var (
 	waitStates = measure{"wait states", func(in *code.Instruction) int {
-		if in.Op == isa.SNop {
+		switch {
+		case in.Op == isa.SNop:
 			return 1 + int(in.Imm&15)
+		case in.SkipsJump: // LLVM counts the whole of a block, whichever of its branches is taken
+			return 2
 		}
 		return 1
 	}}

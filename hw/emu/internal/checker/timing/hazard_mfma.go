@@ -63,7 +63,7 @@ func mfmaHazards(gen isa.Gen) []hazard {
 	isMFMA := (*code.Instruction).IsMatrix
 	result := spaced(waitStates, upTo(longest, isMFMA), func(first, second *code.Instruction) demand { return mfma{first, gen}.afterResult(second) })
 	hazards := []hazard{
-		result.unless(isReplacedByProduct),
+		result.unless(isReplacedByProduct).unless(isBarrier),
 		spaced(waitStates, func(in *code.Instruction) int { return mfma{in, gen}.accumulatorInUse() }, func(first, second *code.Instruction) demand {
 			return mfma{first, gen}.afterAccumulatorRead(second)
 		}),
@@ -204,3 +204,6 @@ var doubleMFMABeforeAccess = hazard{
 		return ""
 	},
 }
+
+// isBarrier outlasts a product. Tensile's kernels for doubles count on that.
+func isBarrier(_, between *code.Instruction) bool { return between.Op == isa.SBarrier }

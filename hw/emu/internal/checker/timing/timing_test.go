@@ -46,6 +46,13 @@ func TestHazards(t *testing.T) {
 		Name: "across a branch", Source: "v_mov_b32 v1, 0; ?; s_branch next; s_nop 7; next: v_mov_b32 v2, v1 row_shr:1", Bug: "", Fix: "s_nop 0",
 		Message: "after 1 of the 2", Sites: []string{"v_mov_b32_dpp", "v_mov_b32_e32"},
 	}, {
+		Name: "a jump that is skipped", Bug: "s_nop 0", Fix: "s_branch next",
+		Source:  "s_cmp_eq_u32 0, 0; v_mov_b32 v1, 0; s_cbranch_scc1 next; ?; next: v_mov_b32 v2, v1 row_shr:1",
+		Message: "after 1 of the 2", Sites: []string{"v_mov_b32_dpp", "v_mov_b32_e32"},
+	}, {
+		Name: "a barrier outlasts a product", Source: "v_mfma_f32_16x16x4f32 v[4:7], v0, v0, 0; ?; v_mov_b32 v1, v4", Bug: "s_nop 0", Fix: "s_barrier",
+		Message: "v4 is read after 1 of the 11", Sites: []string{"v_mov_b32_e32", "v_mfma_f32_16x16x4f32"},
+	}, {
 		Name: "the result of a matrix product", Source: "v_mfma_f32_16x16x4f32 v[4:7], v0, v0, 0; s_nop ?; v_mov_b32 v1, v4", Bug: "9", Fix: "10",
 		Message: "v4 is read after 10 of the 11", Sites: []string{"v_mov_b32_e32", "v_mfma_f32_16x16x4f32"},
 	}})

@@ -52,6 +52,10 @@ const (
 	Reserved     // Size packets from the index Data, in the queue at Addr. It fails if the job is not traced
 )
 
+// Confined comes from the Python package, whose releases are not tied to the command's, so its number stays. At Addr lie Size pairs
+// of an address and a length: an allocation, and then the parts of it that kernels may use. It fails if no checker wants to know.
+const Confined Kind = 100
+
 // A Note is the argument of a [Request].
 type Note struct {
 	_          structs.HostLayout

@@ -64,7 +64,7 @@ func (v *FS) Answer(call *intercept.Call) *Device {
 			return &Device{Path: n.path, GPU: n.gpu}
 		}
 		if n.opened != nil {
-			n.opened(call)
+			n.data = n.opened(call)
 		}
 		if err = withFile(n, 0, func(fd int) error { call.ReturnFile(fd); return nil }); err == nil {
 			return nil

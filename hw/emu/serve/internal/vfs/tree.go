@@ -27,7 +27,7 @@ type node struct {
 	mode     uint32
 	data     []byte        // a file's contents, or a link's absolute target
 	live     func() []byte // replaces data
-	opened   func(*intercept.Call)
+	opened   func(*intercept.Call) []byte
 	children []*node
 	number   uint64 // of a device
 	gpu      hw.GPUID
@@ -145,8 +145,8 @@ func (v *FS) AddLive(index int, read func() map[string][]byte) {
 	}
 }
 
-// AddOwn adds a file that no real machine has. Opened, unless nil, hears who opens it. AddOwn must precede Answer.
-func (v *FS) AddOwn(name string, data []byte, opened func(*intercept.Call)) {
+// AddOwn adds a file that no real machine has. Opened, unless nil, hears who opens it, and gives its contents. AddOwn must precede Answer.
+func (v *FS) AddOwn(name string, data []byte, opened func(*intercept.Call) []byte) {
 	v.file(name, string(data))
 	v.nodes[name].opened = opened
 }

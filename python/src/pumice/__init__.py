@@ -1,0 +1,1 @@
+"""Triton and pytest on pumice, an emulator of AMD GPUs. See `pumice.triton` and `pumice.pytest_plugin`."""
