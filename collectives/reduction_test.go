@@ -14,7 +14,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu"
 )
 
-//go:generate go run ../ci/bundle testdata/reductions.hip
+//go:generate go run ../cmd/pumice gen --bundle-only testdata/reductions.hip
 
 func reductionOn[T collectives.Element](t *testing.T, c *collectives.Comm, name string) (collectives.Reduction, error) {
 	module, err := c.Device().LoadFile(t.Context(), "testdata/reductions.hipfb")

@@ -6,15 +6,16 @@ import (
 	"slices"
 
 	"github.com/pumice-gpu/pumice/collectives/internal/kernels"
+	"github.com/pumice-gpu/pumice/hip"
 	"github.com/pumice-gpu/pumice/hw"
 )
 
 // The floating-point types that Go lacks, as their bits. The 8-bit ones are the OCP formats.
 type (
 	// Float16 is IEEE half precision.
-	Float16 uint16
+	Float16 = hip.Float16
 	// BFloat16 is the upper half of a float32.
-	BFloat16 uint16
+	BFloat16 = hip.BFloat16
 	// Float8E4M3 has four bits of exponent and no infinities. Its largest value is 448.
 	Float8E4M3 uint8
 	// Float8E5M2 has five bits of exponent. Its largest finite value is 57344.

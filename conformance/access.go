@@ -9,7 +9,7 @@ import (
 	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
-//go:generate go run ../ci/bundle kernels/access.hip
+//go:generate go run ../cmd/pumice gen --bundle-only kernels/access.hip
 
 // accessCases are rules of memory instructions on which AMD's hand-written kernels depend.
 func accessCases() []Case {

@@ -8,7 +8,7 @@ import (
 	"github.com/pumice-gpu/pumice/runtime"
 )
 
-//go:generate go run ../ci/bundle kernels/isa.hip -fno-offload-uniform-block
+//go:generate go run ../cmd/pumice gen --bundle-only --cflag -fno-offload-uniform-block kernels/isa.hip
 
 // isaCases begin with faults that other emulators have shipped. Each runs on every target, in that target's spelling.
 func isaCases() []Case {

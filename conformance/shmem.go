@@ -10,7 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 )
 
-//go:generate go run ../ci/bundle kernels/shmem.hip
+//go:generate go run ../cmd/pumice gen --bundle-only kernels/shmem.hip
 
 func shmemCases() []Case {
 	return []Case{

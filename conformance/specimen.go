@@ -15,7 +15,7 @@ import (
 	"github.com/pumice-gpu/pumice/internal/isa"
 )
 
-//go:generate go run ../ci/bundle kernels/specimen.hip
+//go:generate go run ../cmd/pumice gen --bundle-only kernels/specimen.hip
 
 // These are as in kernels/specimen.hip.
 const (

@@ -18,11 +18,11 @@ import (
 	"github.com/pumice-gpu/pumice/runtime"
 )
 
-//go:generate go run ../ci/bundle kernels/basic.hip
-//go:generate go run ../ci/bundle kernels/constructor.hip -fgpu-allow-device-init
-//go:generate go run ../ci/bundle kernels/print.hip
-//go:generate go run ../ci/bundle kernels/hostcall.hip -mprintf-kind=hostcall
-//go:generate go run ../ci/bundle kernels/image.hip
+//go:generate go run ../cmd/pumice gen --bundle-only kernels/basic.hip
+//go:generate go run ../cmd/pumice gen --bundle-only --cflag -fgpu-allow-device-init kernels/constructor.hip
+//go:generate go run ../cmd/pumice gen --bundle-only kernels/print.hip
+//go:generate go run ../cmd/pumice gen --bundle-only --cflag -mprintf-kind=hostcall kernels/hostcall.hip
+//go:generate go run ../cmd/pumice gen --bundle-only kernels/image.hip
 //go:embed kernels/*.hipfb
 var bundles embed.FS
 

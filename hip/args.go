@@ -21,13 +21,19 @@ func (l *launch) pack(args []any) error {
 	if !k.HasMetadata() {
 		return l.packBare(args)
 	}
-	if len(args) != len(k.args) {
-		return k.refuse("it takes %d arguments (%s), not %d", len(k.args), k.signature(), len(args))
+	parameters := k.parameters()
+	if len(args) != len(parameters) {
+		return k.refuse("it takes %d arguments (%s), not %d", len(parameters), k.signature(), len(args))
 	}
 	l.growArgs(k.ArgBytes())
-	for i := range k.args {
-		if problem := l.packArg(&k.args[i], reflect.ValueOf(args[i])); problem != "" {
-			return k.refuse("argument %d (%s) %s", i+1, describe(&k.args[i]), problem)
+	for i := range parameters {
+		p, v := &parameters[i], reflect.ValueOf(args[i])
+		problem := l.packArg(&p.Arg, v)
+		if problem == "" && v.IsValid() && v.Kind() != reflect.Slice {
+			problem = p.checkType(v.Type())
+		}
+		if problem != "" {
+			return k.refuse("argument %d (%s) %s", i+1, describe(&p.Arg), problem)
 		}
 	}
 	return nil
@@ -97,8 +103,7 @@ func (l *launch) packArg(arg *runtime.Arg, v reflect.Value) (problem string) {
 func mismatch(arg *runtime.Arg, v reflect.Value) string {
 	kind := v.Kind()
 	isFloat := kind == reflect.Float32 || kind == reflect.Float64
-	isInteger := kind >= reflect.Int8 && kind <= reflect.Uint64 && kind != reflect.Uint
-	switch wants := scalarClass(arg.Type); {
+	switch {
 	case kind == reflect.Int && v.Type() == reflect.TypeFor[Local]():
 		if arg.Kind == runtime.LDSArg {
 			return ""
@@ -107,28 +112,17 @@ func mismatch(arg *runtime.Arg, v reflect.Value) string {
 		return fmt.Sprintf("is given a plain %v, whose size is not fixed; convert it, as in int32(n) or float32(2)", kind)
 	case kind == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
 		return fmt.Sprintf("is given a %v; upload or register it, and pass the buffer", v.Type())
-	case kind == reflect.Pointer && arg.Kind == runtime.ValueArg && (wants != 0 || arg.Size != 8):
+	case kind == reflect.Pointer && arg.Kind == runtime.ValueArg && arg.Size != 8:
 		return "is a value, and is given a buffer"
 	case argSize(v) != arg.Size:
 		return fmt.Sprintf("is given %d bytes", argSize(v))
 	case kind == reflect.Invalid && arg.Kind == runtime.ValueArg:
 		return "is a value, and is given nil"
-	case isFloat && (arg.Kind == runtime.PointerArg || wants == reflect.Int), isInteger && wants == reflect.Float64:
+	case isFloat && arg.Kind == runtime.PointerArg:
 	default:
 		return ""
 	}
 	return fmt.Sprintf("cannot be given a %v", v.Type())
-}
-
-// scalarClass is Int or Float64 for OpenCL's scalar types, whose names the metadata has.
-func scalarClass(typeName string) reflect.Kind {
-	switch typeName {
-	case "float", "double":
-		return reflect.Float64
-	case "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong":
-		return reflect.Int
-	}
-	return reflect.Invalid
 }
 
 func putWord(field []byte, value uint64) {
@@ -191,12 +185,13 @@ func isBuffer(t reflect.Type) bool {
 }
 
 func (k *Kernel) signature() string {
-	if len(k.args) == 0 {
+	parameters := k.parameters()
+	if len(parameters) == 0 {
 		return "none"
 	}
 	var parts []string
-	for i := range k.args {
-		parts = append(parts, describe(&k.args[i]))
+	for i := range parameters {
+		parts = append(parts, describe(&parameters[i].Arg))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -19,6 +19,7 @@ type Buffer[T any] struct {
 // Memory is a [*Buffer] of any type.
 type Memory interface {
 	bytes() region
+	elementType() reflect.Type
 }
 
 func (b *Buffer[T]) bytes() region {
@@ -27,6 +28,8 @@ func (b *Buffer[T]) bytes() region {
 	}
 	return b.region
 }
+
+func (*Buffer[T]) elementType() reflect.Type { return reflect.TypeFor[T]() }
 
 func sizeOf[T any]() uint64 { return uint64(reflect.TypeFor[T]().Size()) }
 

@@ -28,7 +28,7 @@ import (
 // The conformance suite has a case for each behaviour. These tests need a machine of their own making, or
 // look at the Go process.
 
-//go:generate go run ../ci/bundle testdata/kernels.hip
+//go:generate go run ../cmd/pumice gen --bundle-only testdata/kernels.hip
 //go:embed testdata/kernels.hipfb
 var code []byte
 

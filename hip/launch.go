@@ -104,7 +104,8 @@ func (l *launch) submit(ctx context.Context, q *runtime.Queue) error {
 
 // Launch submits a kernel. In the steady state it allocates no Go memory.
 //
-// The arguments are copied at once, and checked against the kernel's metadata. Each is one of:
+// The arguments are copied at once, and checked against the kernel's metadata, and against the types that its debug
+// information or its C++ symbol gives. Each is one of:
 //   - a [*Buffer], for a pointer; nil is the null pointer, and a [hw.Addr] any address;
 //   - a number of the exact size, such as int32(n) or float32(2), but never a plain int;
 //   - an array or struct of such values, in which a *Buffer stands for its address;

@@ -3,6 +3,7 @@ package hip
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/pumice-gpu/pumice/internal/codeobject"
 	"github.com/pumice-gpu/pumice/runtime"
@@ -13,6 +14,8 @@ type Module struct {
 	handle
 	device *Device
 	exe    *runtime.Executable
+
+	signatures signatures
 }
 
 // LoadFile is [Device.Load] for a file. It also loads a program or library whose GPU code has been moved to
@@ -86,8 +89,12 @@ func Global[T any](m *Module, name string) (*Buffer[T], error) {
 // A Kernel is an entry point of a [Module]. Its attributes and occupancy are those of the layer below.
 type Kernel struct {
 	*runtime.Kernel
-	module *Module
-	args   []runtime.Arg
+	module     *Module
+	parameters func() []parameter
+}
+
+func (m *Module) wrap(k *runtime.Kernel) *Kernel {
+	return &Kernel{k, m, sync.OnceValue(func() []parameter { return m.signatures.of(k) })}
 }
 
 // Kernel finds a kernel by its symbol, or a C++ kernel that is not overloaded by its plain name.
@@ -99,14 +106,14 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Kernel{k, m, k.Args()}, nil
+	return m.wrap(k), nil
 }
 
 // Kernels lists the module's kernels.
 func (m *Module) Kernels() []*Kernel {
 	var kernels []*Kernel
 	for _, k := range m.exe.Kernels() {
-		kernels = append(kernels, &Kernel{k, m, k.Args()})
+		kernels = append(kernels, m.wrap(k))
 	}
 	return kernels
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 )
 
-//go:generate go run ../ci/bundle blit.hip
+//go:generate go run ../cmd/pumice gen --bundle-only blit.hip
 //go:embed blit.hipfb
 var blitCode []byte
 

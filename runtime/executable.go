@@ -45,7 +45,7 @@ type Global struct {
 	Memory *Memory
 }
 
-// maxKeptCode is the largest code object of which a copy is kept, to give snapshots its debug information.
+// maxKeptCode is the largest code object of which a copy is kept, for its debug information.
 const maxKeptCode = 16 << 20
 
 var errExecutableClosed = fmt.Errorf("the code is %w", hw.ErrClosed)
@@ -102,8 +102,10 @@ func (e *Executable) add(ctx context.Context, object *codeobject.Object, pool Po
 	if annotator, ok := e.agent.rt.hw.(hw.Annotator); ok {
 		annotator.Loaded(base, object.Bytes())
 	}
-	if file := object.Bytes(); len(file) <= maxKeptCode {
-		e.code = append(e.code, capture.Code{Base: base, ELF: bytes.Clone(file)})
+	var file []byte
+	if len(object.Bytes()) <= maxKeptCode {
+		file = bytes.Clone(object.Bytes())
+		e.code = append(e.code, capture.Code{Base: base, ELF: file})
 	}
 	if err := image.initialize(ctx, object.Image(uint64(base))); err != nil {
 		return err
@@ -121,7 +123,7 @@ func (e *Executable) add(ctx context.Context, object *codeobject.Object, pool Po
 	}
 	formats := printf.NewTable(object.Printf)
 	for i := range object.Kernels {
-		e.kernels = append(e.kernels, newKernel(e, object.Kernels[i], base, formats))
+		e.kernels = append(e.kernels, newKernel(e, object.Kernels[i], base, file, formats))
 	}
 	if slices.ContainsFunc(e.kernels, func(k *Kernel) bool { return k.usesHeap }) {
 		if err := e.agent.prepareHeap(ctx); err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/pumice-gpu/pumice/internal/imagedesc"
 )
 
-//go:generate go run ../ci/bundle image.hip
+//go:generate go run ../cmd/pumice gen --bundle-only image.hip
 //go:embed image.hipfb
 var imageCode []byte
 

@@ -17,6 +17,7 @@ type Kernel struct {
 	exe      *Executable
 	meta     codeobject.Kernel
 	addr     hw.Addr
+	file     []byte // may be nil
 	args     []Arg
 	argBytes int
 	hidden   []hiddenArg
@@ -45,8 +46,8 @@ type Arg struct {
 	Align        int // of what an LDSArg points to
 }
 
-func newKernel(exe *Executable, meta codeobject.Kernel, base hw.Addr, formats *printf.Table) *Kernel {
-	k := &Kernel{exe: exe, meta: meta, addr: base + hw.Addr(meta.Offset), formats: formats}
+func newKernel(exe *Executable, meta codeobject.Kernel, base hw.Addr, file []byte, formats *printf.Table) *Kernel {
+	k := &Kernel{exe: exe, meta: meta, file: file, addr: base + hw.Addr(meta.Offset), formats: formats}
 	for _, arg := range meta.Args {
 		if arg.Hidden() {
 			kind, known := hiddenKinds[arg.Kind]
@@ -81,6 +82,10 @@ func (k *Kernel) Name() string { return k.meta.Name }
 
 // Addr is the address of the kernel's descriptor, as a dispatch packet needs it.
 func (k *Kernel) Addr() hw.Addr { return k.addr }
+
+// Code gives the code object that the kernel came from, which the caller must not change, and the offset of the kernel's first
+// instruction from where that is loaded. A code object of more than 16 MiB is not kept, and gives nil.
+func (k *Kernel) Code() (elf []byte, entry uint64) { return k.file, k.meta.Entry() }
 
 // Args describes the explicit arguments.
 func (k *Kernel) Args() []Arg { return slices.Clone(k.args) }

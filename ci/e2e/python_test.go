@@ -32,10 +32,14 @@ func newPython(t *testing.T) python {
 	return p
 }
 
+func (p python) settings(s stack) []string {
+	return []string{"TRITON_CACHE_DIR=" + workshop + "/triton-" + s.version, "PATH=" + p.venv + "/bin:" + filepath.Dir(pumice(p.t)) + ":/usr/bin:/bin"}
+}
+
 // command runs in the package's folder, with the HIP of a release.
 func (p python) command(s stack, words ...string) *exec.Cmd {
 	p.t.Helper()
-	settings := []string{"env", "-C", p.source + "/python", "TRITON_CACHE_DIR=" + workshop + "/triton-" + s.version, "PATH=" + p.venv + "/bin:" + filepath.Dir(pumice(p.t)) + ":/usr/bin:/bin"}
+	settings := append([]string{"env", "-C", p.source + "/python"}, p.settings(s)...)
 	if s.version == rocm6.version {
 		return commandFor(p.t, 3*hangTime, append(append(settings, "CONDA_PREFIX="+testenv.Installed(p.t, "rocm63")), words...)...)
 	}

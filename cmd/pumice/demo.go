@@ -12,7 +12,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw"
 )
 
-//go:generate go run ../../ci/bundle demo.hip
+//go:generate go run . gen --bundle-only demo.hip
 //go:embed demo.hipfb
 var demoCode []byte
 

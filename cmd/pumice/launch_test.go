@@ -16,7 +16,7 @@ import (
 	"github.com/pumice-gpu/pumice/internal/testenv"
 )
 
-//go:generate go run ../../ci/bundle testdata/launch.hip
+//go:generate go run . gen --bundle-only testdata/launch.hip
 
 func floats(values ...float32) []byte {
 	data, _ := binary.Append(nil, binary.LittleEndian, values)

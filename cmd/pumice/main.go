@@ -16,6 +16,7 @@ func commands() []*cobra.Command {
 		demoCommand(),
 		infoCommand(),
 		launchCommand(),
+		genCommand(),
 		runCommand(),
 		nodeCommand(),
 		profileCommand(),

@@ -6,7 +6,6 @@ package main
 import (
 	"bytes"
 	"context"
-	_ "embed"
 	"image/png"
 	"log"
 	"os"
@@ -16,9 +15,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/texture"
 )
 
-//go:generate go run ../../ci/bundle filter.hip
-//go:embed filter.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen filter.hip
 
 func main() {
 	if len(os.Args) != 3 {
@@ -44,8 +41,8 @@ func filter(inPath, outPath string) {
 
 	source := must(hip.NewTexture(in, texture.Sampler{Filter: texture.Linear, Normalized: true}))
 	shape := hip.Shape{Grid: hip.Dim{X: (config.Width + 15) / 16, Y: (config.Height + 15) / 16}, Block: hip.Dim{X: 16, Y: 16}}
-	sharpen := must(must(gpu.Load(ctx, code)).Kernel("sharpen"))
-	check(stream.Launch(sharpen, shape, must(hip.NewSurface(out)), source, int32(config.Width), int32(config.Height), float32(2)))
+	kernels := must(LoadFilter(ctx, gpu))
+	check(kernels.Sharpen(stream, shape, must(hip.NewSurface(out)), source, int32(config.Width), int32(config.Height), 2))
 
 	var encoded bytes.Buffer
 	check(png.Encode(&encoded, must(out.Image(ctx, stream))))

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"log"
 
@@ -11,9 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/auto"
 )
 
-//go:generate go run ../../ci/bundle graph.hip
-//go:embed graph.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen graph.hip
 
 func main() {
 	ctx := context.Background()
@@ -23,13 +20,13 @@ func main() {
 	defer sys.Close() // frees everything
 	gpu := sys.Devices()[0]
 	stream := must(gpu.NewStream())
-	scale := must(must(gpu.Load(ctx, code)).Kernel("scale"))
+	kernels := must(LoadGraph(ctx, gpu))
 	value := must(hip.Upload(ctx, stream, []int32{1}))
 	seen := make([]int32, 1)
 	mirror := must(hip.Register(sys, seen))
 
 	check(stream.BeginCapture())
-	check(stream.Launch(scale, hip.Cover(1, 1), value, int32(2)))
+	check(kernels.Scale(stream, hip.Cover(1, 1), value, 2))
 	check(hip.Copy(stream, mirror, value))
 	check(stream.Call(func(context.Context) error {
 		_, err := fmt.Print(seen[0], " ")
@@ -41,7 +38,7 @@ func main() {
 	for range 4 {
 		check(step.Launch(stream))
 	}
-	check(step.Set(graph.Nodes()[0], hip.LaunchOp(scale, hip.Cover(1, 1), value, int32(-10))))
+	check(step.Set(graph.Nodes()[0], kernels.ScaleOp(hip.Cover(1, 1), value, -10)))
 	check(step.Launch(stream))
 	check(stream.Synchronize(ctx))
 	fmt.Println("done")

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"log"
 	"slices"
@@ -12,9 +11,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/auto"
 )
 
-//go:generate go run ../../ci/bundle matmul.hip
-//go:embed matmul.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen matmul.hip
 
 func main() {
 	ctx := context.Background()
@@ -24,7 +21,7 @@ func main() {
 	defer sys.Close() // frees everything
 	gpu := sys.Devices()[0]
 	stream := must(gpu.NewStream())
-	matmul := must(must(gpu.Load(ctx, code)).Kernel("matmul"))
+	kernels := must(LoadMatmul(ctx, gpu))
 
 	const m, k, n, tile = 70, 100, 50, 16
 	a, b, want := make([]float32, m*k), make([]float32, k*n), make([]float32, m*n)
@@ -37,16 +34,14 @@ func main() {
 		}
 	}
 
-	type matrix struct { // as in the kernel
-		Data          *hip.Buffer[float32]
-		Rows, Columns int32
-	}
+	left := Matrix{Data: must(hip.Upload(ctx, stream, a)), Rows: m, Columns: k}
+	right := Matrix{Data: must(hip.Upload(ctx, stream, b)), Rows: k, Columns: n}
 	c := must(hip.Alloc[float32](gpu, m*n))
-	check(stream.Launch(matmul, hip.Shape{
+	check(kernels.Matmul(stream, hip.Shape{
 		Grid:     hip.Dim{X: (n + tile - 1) / tile, Y: (m + tile - 1) / tile},
 		Block:    hip.Dim{X: tile, Y: tile},
 		LDSBytes: 2 * tile * tile * 4,
-	}, matrix{must(hip.Upload(ctx, stream, a)), m, k}, matrix{must(hip.Upload(ctx, stream, b)), k, n}, c))
+	}, left, right, c))
 	fmt.Println("equal to the host's product:", slices.Equal(must(c.Download(ctx, stream)), want))
 }
 

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"log"
 
@@ -11,9 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/auto"
 )
 
-//go:generate go run ../../ci/bundle saxpy.hip
-//go:embed saxpy.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen saxpy.hip
 
 func main() {
 	ctx := context.Background()
@@ -23,11 +20,11 @@ func main() {
 	defer sys.Close() // frees everything
 	gpu := sys.Devices()[0]
 	stream := must(gpu.NewStream())
-	saxpy := must(must(gpu.Load(ctx, code)).Kernel("saxpy"))
+	kernels := must(LoadSaxpy(ctx, gpu))
 
 	x := must(hip.Upload(ctx, stream, []float32{1, 2, 3, 4}))
 	y := must(hip.Upload(ctx, stream, []float32{10, 20, 30, 40}))
-	check(stream.Launch(saxpy, hip.Cover(x.Len(), 256), int32(x.Len()), float32(2), x, y))
+	check(kernels.Saxpy(stream, hip.Cover(x.Len(), 256), int32(x.Len()), 2, x, y))
 	fmt.Println(must(y.Download(ctx, stream))) // [12 24 36 48]
 }
 

@@ -7,7 +7,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"io"
@@ -24,17 +23,15 @@ import (
 	"github.com/pumice-gpu/pumice/hw/real"
 )
 
-//go:generate go run ../../ci/bundle service.hip
-//go:embed service.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen service.hip
 
 const maxBody, maxStreams = 16 << 20, 4
 
 type service struct {
-	gpu       *hip.Device
-	histogram *hip.Kernel
-	slots     chan struct{} // bounds the streams, and so the hardware queues
-	quit      context.CancelCauseFunc
+	gpu     *hip.Device
+	kernels *ServiceModule
+	slots   chan struct{} // bounds the streams, and so the hardware queues
+	quit    context.CancelCauseFunc
 }
 
 func main() {
@@ -57,11 +54,7 @@ func serve(address string) error {
 
 	s := &service{gpu: sys.Devices()[0], slots: make(chan struct{}, maxStreams)}
 	ctx, s.quit = context.WithCancelCause(ctx)
-	module, err := s.gpu.Load(ctx, code)
-	if err != nil {
-		return err
-	}
-	if s.histogram, err = module.Kernel("histogram"); err != nil {
+	if s.kernels, err = LoadService(ctx, s.gpu); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", address)
@@ -120,7 +113,7 @@ func (s *service) count(ctx context.Context, body []byte) ([]uint32, error) {
 		return nil, err
 	}
 	defer counts.Close()
-	if err := stream.Launch(s.histogram, hip.Cover(len(body), 256), bytes, uint32(len(body)), counts); err != nil {
+	if err := s.kernels.Histogram(stream, hip.Cover(len(body), 256), bytes, uint32(len(body)), counts); err != nil {
 		return nil, err
 	}
 	return counts.Download(ctx, stream)

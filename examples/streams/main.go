@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"log"
 
@@ -11,9 +10,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/auto"
 )
 
-//go:generate go run ../../ci/bundle streams.hip
-//go:embed streams.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen streams.hip
 
 func main() {
 	ctx := context.Background()
@@ -22,7 +19,7 @@ func main() {
 	sys := must(hip.Open(backend))
 	defer sys.Close() // frees everything
 	gpu := sys.Devices()[0]
-	square := must(must(gpu.Load(ctx, code)).Kernel("square"))
+	kernels := must(LoadStreams(ctx, gpu))
 
 	const parts, size = 3, 1 << 16
 	// A copy is asynchronous when the GPU can reach the host's side.
@@ -37,7 +34,7 @@ func main() {
 		mine := host.Slice(part*size, (part+1)*size)
 		work := must(hip.AllocFrom[uint64](gpu.Pool(), stream, size))
 		check(hip.Copy(stream, work, mine))
-		check(stream.Launch(square, hip.Cover(size, 256), work))
+		check(kernels.Square(stream, hip.Cover(size, 256), work))
 		check(hip.Copy(stream, mine, work))
 		check(stream.Free(work))
 		check(stream.Close()) // its work goes on

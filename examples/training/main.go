@@ -6,7 +6,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"log"
 	"math/rand/v2"
@@ -16,9 +15,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/auto"
 )
 
-//go:generate go run ../../ci/bundle training.hip
-//go:embed training.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen training.hip
 
 const samples, steps = 32, 40
 
@@ -54,7 +51,7 @@ func main() {
 }
 
 func newReplica(ctx context.Context, comm *collectives.Comm) replica {
-	stream, module := must(comm.Device().NewStream()), must(comm.Device().Load(ctx, code))
+	stream, kernels := must(comm.Device().NewStream()), must(LoadTraining(ctx, comm.Device()))
 	upload := func(values []float32) *hip.Buffer[float32] { return must(hip.Upload(ctx, stream, values)) }
 	x, y := dataset(comm.Rank())
 	inputs, targets := upload(x), upload(y)
@@ -62,9 +59,9 @@ func newReplica(ctx context.Context, comm *collectives.Comm) replica {
 
 	shape := hip.Cover(len(truth), len(truth))
 	check(stream.BeginCapture())
-	check(stream.Launch(must(module.Kernel("gradient")), shape, slopes, weights, inputs, targets, int32(samples)))
+	check(kernels.Gradient(stream, shape, slopes, weights, inputs, targets, samples))
 	check(comm.Do(stream, collectives.AllReduce(slopes, slopes, collectives.Avg)))
-	check(stream.Launch(must(module.Kernel("descend")), shape, weights, slopes, float32(0.2)))
+	check(kernels.Descend(stream, shape, weights, slopes, 0.2))
 	return replica{stream, weights, must(must(stream.EndCapture()).Instantiate())}
 }
 

@@ -5,7 +5,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"log"
@@ -14,9 +13,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/auto"
 )
 
-//go:generate go run ../../ci/bundle twogpus.hip
-//go:embed twogpus.hipfb
-var code []byte
+//go:generate go run ../../cmd/pumice gen twogpus.hip
 
 func main() {
 	ctx := context.Background()
@@ -30,15 +27,15 @@ func main() {
 	first, second := sys.Devices()[0], sys.Devices()[1]
 	check(second.EnablePeerAccess(first))
 	producer, consumer := must(first.NewStream()), must(second.NewStream())
-	increment := func(gpu *hip.Device) *hip.Kernel { return must(must(gpu.Load(ctx, code)).Kernel("increment")) }
+	onFirst, onSecond := must(LoadTwogpus(ctx, first)), must(LoadTwogpus(ctx, second))
 
 	here := must(hip.Upload(ctx, producer, []int32{10, 20, 30}))
 	there := must(hip.Alloc[int32](second, here.Len()))
 	shape, ready := hip.Cover(here.Len(), here.Len()), must(sys.NewEvent())
-	check(producer.Launch(increment(first), shape, here, here))
+	check(onFirst.Increment(producer, shape, here, here))
 	check(producer.Record(ready))
 	check(consumer.Wait(ready))
-	check(consumer.Launch(increment(second), shape, there, here))
+	check(onSecond.Increment(consumer, shape, there, here))
 	fmt.Println(must(there.Download(ctx, consumer)))
 }
 

@@ -28,16 +28,16 @@ type cacheEntry struct {
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-func openCache(folder string, j *job) cacheFile {
-	folder = cachedir.Find(folder)
+func openCache(options Options, j *job) cacheFile {
+	folder := cachedir.Find(options.Cache)
 	compiler, err := os.Stat(j.clang)
 	if folder == "" || err != nil {
 		return ""
 	}
 	// Relative paths among the flags count from the working directory.
 	here, _ := os.Getwd()
-	key := fmt.Appendf(nil, "%q %d %d %q %q %q", j.clang, compiler.Size(), compiler.ModTime().UnixNano(), j.args, j.input, here)
-	for _, variable := range []string{"CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "HIP_PATH", "HIP_DEVICE_LIB_PATH"} {
+	key := fmt.Appendf(nil, "%q %d %d %q %q %q %q", j.clang, compiler.Size(), compiler.ModTime().UnixNano(), j.args, j.input, here, options.Library)
+	for _, variable := range []string{"CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "HIP_PATH", "HIP_DEVICE_LIB_PATH", "CONDA_PREFIX"} {
 		key = fmt.Appendf(key, " %q", os.Getenv(variable))
 	}
 	_ = fs.WalkDir(headers, ".", func(path string, _ fs.DirEntry, _ error) error {

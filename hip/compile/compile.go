@@ -1,6 +1,6 @@
 // Package compile turns HIP or OpenCL C source into code that package hip can load, with an installed clang
-// (version 17 or later, with lld). ROCm is used if it is there; without it, built-in headers supply the
-// common device functions. Results are cached on disk.
+// (version 17 or later, with lld). ROCm is used if it is there. Without it, built-in headers supply the
+// device functions, and AMD's device library is linked if the code calls it. Results are cached on disk.
 package compile
 
 import (
@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pumice-gpu/pumice/hw"
@@ -28,6 +29,9 @@ var headers embed.FS
 
 // ErrNoCompiler means that no clang was found.
 var ErrNoCompiler = errors.New("no clang was found; install clang and lld, or name one in PUMICE_CLANG")
+
+// ErrNoLibrary means that the code calls AMD's device library, and none was found that this clang can link.
+var ErrNoLibrary = errors.New("install rocm-device-libs with apt, dnf or conda, or name its folder in HIP_DEVICE_LIB_PATH")
 
 // A Language is what a source is written in.
 type Language uint8
@@ -71,6 +75,9 @@ type Options struct {
 	// ROCm is an installation whose headers and device library are used. By default it is $ROCM_PATH or
 	// /opt/rocm, if that exists. [None] picks the built-in headers.
 	ROCm string
+	// Library is the folder of the device library that goes with the built-in headers. By default it is
+	// $HIP_DEVICE_LIB_PATH, or wherever a package manager has put one.
+	Library string
 	// Cache is the folder of earlier results. By default it is $PUMICE_CACHE, or pumice in the user's
 	// cache folder. [None] turns it off.
 	Cache string
@@ -105,11 +112,14 @@ func Compile(ctx context.Context, source Source, options Options) (Result, error
 	if err != nil {
 		return Result{}, err
 	}
-	cache := openCache(options.Cache, job)
+	cache := openCache(options, job)
 	if result, ok := cache.get(); ok {
 		return result, nil
 	}
 	result, includes, err := job.run(ctx)
+	if missing := missingFunction(err); missing != "" && job.isBuiltIn {
+		result, includes, err = job.runWithLibrary(ctx, options.Library, missing)
+	}
 	if err == nil {
 		cache.put(result, includes)
 	}
@@ -122,6 +132,8 @@ type job struct {
 	args  []string
 	name  string
 	input []byte
+
+	isBuiltIn bool // it is HIP, with our headers
 }
 
 const workMark = "\x00work"
@@ -154,7 +166,7 @@ func newJob(source Source, options Options) (*job, error) {
 		library = "--rocm-device-lib-path=" + rocm.bitcode
 	}
 
-	targetFlag := "--offload-arch="
+	targetFlag, isBuiltIn := "--offload-arch=", false
 	if language == OpenCL {
 		targetFlag = "-mcpu="
 		args = append(args, "-x", "cl", "-cl-std=CL2.0", "-cl-uniform-work-group-size", "-target", "amdgcn-amd-amdhsa", library)
@@ -173,6 +185,7 @@ func newJob(source Source, options Options) (*job, error) {
 			// clang itself looks there last, after any older headers of the distribution.
 			args = append(args, "--rocm-path="+rocm.root, "-isystem", filepath.Join(rocm.root, "include"))
 		} else {
+			isBuiltIn = true
 			args = append(args, "-nogpuinc", "-mprintf-kind=buffered", "-I", include)
 		}
 		if !definesQualifiers.Match(decoded) {
@@ -186,8 +199,11 @@ func newJob(source Source, options Options) (*job, error) {
 		}
 		args = append(args, targetFlag+id.String())
 	}
+	if slices.ContainsFunc(options.Targets, isGeneric) {
+		args = append(args, "-mcode-object-version=6") // which is not every clang's default
+	}
 	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(source.Name)
-	return &job{clang, append(args, options.Flags...), source.Name, fmt.Appendf(nil, "#line 1 \"%s\"\n%s", name, decoded)}, nil
+	return &job{clang, append(args, options.Flags...), source.Name, fmt.Appendf(nil, "#line 1 \"%s\"\n%s", name, decoded), isBuiltIn}, nil
 }
 
 // run compiles in a scratch folder, and lists the other files that the compiler read.
@@ -210,20 +226,26 @@ func (j *job) run(ctx context.Context) (result Result, includes []string, err er
 	cmd.Env = append(os.Environ(), "TMPDIR="+work)
 	diagnostics, err := cmd.CombinedOutput()
 	result.Diagnostics = strings.NewReplacer(input, j.name, work+string(filepath.Separator), "").Replace(string(diagnostics))
+	includes, listErr := readIncludes(listing, work)
 	switch {
 	case ctx.Err() != nil:
 		return Result{}, nil, context.Cause(ctx)
 	case errors.As(err, new(*exec.ExitError)):
-		return Result{}, nil, &Error{j.name, cmp.Or(result.Diagnostics, err.Error())}
+		return Result{}, nil, &Error{j.name, cmp.Or(j.explainMixedHeaders(includes), result.Diagnostics, err.Error())}
 	case err != nil:
 		return Result{}, nil, fmt.Errorf("running %s: %w", j.clang, err)
 	}
 	if result.Code, err = os.ReadFile(output); err != nil {
 		return Result{}, nil, fmt.Errorf("%s left no code: %w", j.clang, err)
 	}
+	return result, includes, listErr
+}
+
+// readIncludes leaves out the built-in headers, which lie in the scratch folder.
+func readIncludes(listing, work string) (includes []string, err error) {
 	read, err := os.ReadFile(listing)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Result{}, nil, err
+		return nil, err
 	}
 	for line := range strings.Lines(string(read)) {
 		path := strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(strings.TrimRight(line, "\r\n"))
@@ -231,5 +253,15 @@ func (j *job) run(ctx context.Context) (result Result, includes []string, err er
 			includes = append(includes, path)
 		}
 	}
-	return result, includes, nil
+	return includes, nil
+}
+
+// explainMixedHeaders stands in for the flood of errors from a distribution's HIP headers, which do not go with the built-in ones.
+func (j *job) explainMixedHeaders(includes []string) string {
+	isDetail := func(path string) bool { return strings.Contains(filepath.ToSlash(path), "/hip/amd_detail/") }
+	first := slices.IndexFunc(includes, func(path string) bool { return strings.Contains(filepath.ToSlash(path), "/include/hip/") })
+	if !j.isBuiltIn || first < 0 || !slices.ContainsFunc(includes, isDetail) {
+		return ""
+	}
+	return fmt.Sprintf("hip/%s is not one of the built-in headers; install ROCm, and name it in ROCM_PATH", filepath.Base(includes[first]))
 }

@@ -3,6 +3,7 @@ package codeobject
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"fmt"
 	"strings"
 )
@@ -103,4 +104,26 @@ func targetOfEntry(label string, code []byte) (TargetID, bool) {
 	_, id, found := strings.Cut(rest, "gfx")
 	target, err := ParseTargetID("gfx" + id)
 	return target, found && err == nil && len(code) > 0
+}
+
+// Bundle packs bare code objects into an offload bundle, as clang does for HIP.
+func Bundle(objects []*Object) []byte {
+	const alignment, entryBytes = 4096, 24
+	label := func(o *Object) string { return "hipv4-amdgcn-amd-amdhsa--" + o.Target.String() }
+	end := len(bundleMagic) + 8
+	for _, o := range objects {
+		end += entryBytes + len(label(o))
+	}
+	bundle := make([]byte, end)
+	header := binary.LittleEndian.AppendUint64([]byte(bundleMagic), uint64(len(objects)))
+	for _, o := range objects {
+		bundle = append(bundle, make([]byte, -len(bundle)&(alignment-1))...)
+		for _, field := range []int{len(bundle), len(o.Bytes()), len(label(o))} {
+			header = binary.LittleEndian.AppendUint64(header, uint64(field))
+		}
+		header = append(header, label(o)...)
+		bundle = append(bundle, o.Bytes()...)
+	}
+	copy(bundle, header)
+	return bundle
 }

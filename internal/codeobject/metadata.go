@@ -32,6 +32,9 @@ type Kernel struct {
 	Descriptor amdhsa.Descriptor `msgpack:"-"`
 }
 
+// Entry is the offset of the kernel's first instruction in the image.
+func (k *Kernel) Entry() uint64 { return k.Offset + uint64(k.Descriptor.EntryOffset) }
+
 // An Arg is a field of a kernel's argument block.
 type Arg struct {
 	Name         string `msgpack:".name"`

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"fmt"
 	"slices"
@@ -90,6 +91,22 @@ func (t *Type) Element() *Type {
 		return nil
 	}
 	return t.element()
+}
+
+// PlainFields lists a struct's members by offset, without bit fields, empty bases, and members that share bytes, as those of a union do.
+func (t *Type) PlainFields() (plain []Field) {
+	fields := slices.DeleteFunc(slices.Clone(t.Fields), func(f Field) bool {
+		return f.Bits != 0 || f.Type.Size == 0 || f.Type.Kind == Struct && len(f.Type.Fields) == 0
+	})
+	slices.SortStableFunc(fields, func(a, b Field) int { return cmp.Compare(a.Offset, b.Offset) })
+	var end uint64
+	for i, f := range fields {
+		if f.Offset >= end && (i+1 == len(fields) || f.Offset+f.Type.Size <= fields[i+1].Offset) {
+			plain = append(plain, f)
+		}
+		end = max(end, f.Offset+f.Type.Size)
+	}
+	return plain
 }
 
 func (t *Type) String() string {
@@ -236,9 +253,23 @@ func (t *Table) readArray(e *dwarf.Entry, children []*dwarf.Entry) *Type {
 // halves are HIP's classes around 16-bit floats.
 var halves = map[string]Kind{"__half": Float, "__hip_bfloat16": BFloat, "hip_bfloat16": BFloat}
 
+// pairs are its classes around two of them.
+var pairs = map[string]string{"__half2": "__half", "__hip_bfloat162": "__hip_bfloat16"}
+
+func vectorOf(name string, element *Type, count uint64) *Type {
+	vector := ArrayOf(element, count)
+	if vector.Kind == Array {
+		vector.Name, vector.Kind = name, Vector
+	}
+	return vector
+}
+
 func (t *Table) readStruct(children []*dwarf.Entry, s *Type) *Type {
 	if kind, isHalf := halves[s.Name]; isHalf && s.Size == 2 {
 		return &Type{Name: s.Name, Kind: kind, Size: 2}
+	}
+	if half, isPair := pairs[s.Name]; isPair && s.Size == 4 {
+		return vectorOf(s.Name, &Type{Name: half, Kind: halves[half], Size: 2}, 2)
 	}
 	var element *Type
 	var count uint64

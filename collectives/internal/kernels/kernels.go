@@ -16,7 +16,7 @@ import (
 	"github.com/pumice-gpu/pumice/runtime"
 )
 
-//go:generate go run ../../../ci/bundle kernels.hip
+//go:generate go run ../../../cmd/pumice gen --bundle-only kernels.hip
 
 //go:embed kernels.hipfb
 var bundle []byte

@@ -80,4 +80,8 @@ inline __device__ void operator delete(void *memory) noexcept { free(memory); }
 inline __device__ void operator delete[](void *memory) noexcept { free(memory); }
 inline __device__ void operator delete(void *memory, size_t) noexcept { free(memory); }
 inline __device__ void operator delete[](void *memory, size_t) noexcept { free(memory); }
+inline __device__ void *operator new(size_t, void *place) noexcept { return place; }
+inline __device__ void *operator new[](size_t, void *place) noexcept { return place; }
+inline __device__ void operator delete(void *, void *) noexcept {}
+inline __device__ void operator delete[](void *, void *) noexcept {}
 #pragma clang diagnostic pop

@@ -1,6 +1,6 @@
 package check_test
 
-//go:generate go run ../../../ci/bundle testdata/corpus.hip -gline-tables-only -fdebug-compilation-dir=.
+//go:generate go run ../../../cmd/pumice gen --bundle-only --cflag -gline-tables-only testdata/corpus.hip
 
 import (
 	_ "embed"

@@ -95,7 +95,7 @@ func Model(d *counters.Dispatch) Estimate {
 	return best
 }
 
-//go:generate go run ../../../ci/bundle peak.hip
+//go:generate go run ../../../cmd/pumice gen --bundle-only peak.hip
 //go:embed peak.hipfb
 var peakCode []byte
 

@@ -233,7 +233,7 @@ func (k *kernel) entryIn(object *codeobject.Object) (entry uint64, ok bool) {
 	if at < 0 {
 		return 0, false
 	}
-	entry = object.Kernels[at].Offset + uint64(object.Kernels[at].Descriptor.EntryOffset)
+	entry = object.Kernels[at].Entry()
 	text, _ := object.Text() // without any, nothing matches
 	for offset, site := range k.sites {
 		if !slices.ContainsFunc(text, func(s codeobject.Section) bool {

@@ -28,7 +28,7 @@ import (
 	"github.com/pumice-gpu/pumice/runtime/profile/report"
 )
 
-//go:generate go run ../../../ci/bundle testdata/tour.hip -gline-tables-only -fdebug-compilation-dir=.
+//go:generate go run ../../../cmd/pumice gen --bundle-only --cflag -gline-tables-only testdata/tour.hip
 //go:embed testdata/tour.hipfb
 var tour []byte
 

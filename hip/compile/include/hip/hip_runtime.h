@@ -26,17 +26,7 @@ typedef __UINT16_TYPE__ uint16_t;
 typedef __UINT32_TYPE__ uint32_t;
 typedef __UINT64_TYPE__ uint64_t;
 
-#define PUMICE_VECTORS(name, T)                                                   \
-  typedef T name##2 __attribute__((ext_vector_type(2)));                          \
-  typedef T name##4 __attribute__((ext_vector_type(4)));                          \
-  PUMICE_INLINE name##2 make_##name##2(T x, T y) { return name##2 {x, y}; }       \
-  PUMICE_INLINE name##4 make_##name##4(T x, T y, T z, T w) { return name##4 {x, y, z, w}; }
-PUMICE_VECTORS(uchar, unsigned char)
-PUMICE_VECTORS(short, short)
-PUMICE_VECTORS(int, int)
-PUMICE_VECTORS(uint, unsigned)
-PUMICE_VECTORS(float, float)
-PUMICE_VECTORS(double, double)
+#include "../vectors.h"
 
 // Coordinates.
 
@@ -127,49 +117,7 @@ template <class T> PUMICE_INLINE T __shfl_xor(T value, int mask, int width = war
   return __pumice_from_lane(value, (self ^ mask) >= ((self + width) & -width) ? self : self ^ mask);
 }
 
-// Bits, and the maths that the compiler expands itself. The rest of libm needs AMD's device library.
-
-PUMICE_INLINE int __popc(unsigned x) { return __builtin_popcount(x); }
-PUMICE_INLINE int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
-PUMICE_INLINE int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-PUMICE_INLINE int __ffs(int x) { return __builtin_ffs(x); }
-PUMICE_INLINE int __ffsll(long long x) { return __builtin_ffsll(x); }
-PUMICE_INLINE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
-PUMICE_INLINE int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
-PUMICE_INLINE unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
-PUMICE_INLINE float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
-PUMICE_INLINE float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
-
-#define PUMICE_EXTREME(name)                                              \
-  template <class A, class B> PUMICE_INLINE auto name(A a, B b) {         \
-    typedef decltype(a + b) T;                                            \
-    return __builtin_elementwise_##name(T(a), T(b));                      \
-  }
-PUMICE_EXTREME(min)
-PUMICE_EXTREME(max)
-PUMICE_INLINE int abs(int x) { return __builtin_abs(x); }
-
-#define PUMICE_FLOAT(name) PUMICE_INLINE float name##f(float x) { return __builtin_##name##f(x); }
-#define PUMICE_UNARY(name)                                               \
-  PUMICE_FLOAT(name)                                                     \
-  PUMICE_INLINE float name(float x) { return __builtin_##name##f(x); }   \
-  PUMICE_INLINE double name(double x) { return __builtin_##name(x); }
-#define PUMICE_BINARY(name)                                                           \
-  PUMICE_INLINE float name##f(float x, float y) { return __builtin_##name##f(x, y); } \
-  PUMICE_INLINE float name(float x, float y) { return __builtin_##name##f(x, y); }    \
-  PUMICE_INLINE double name(double x, double y) { return __builtin_##name(x, y); }
-PUMICE_UNARY(sqrt) PUMICE_UNARY(fabs) PUMICE_UNARY(floor) PUMICE_UNARY(ceil) PUMICE_UNARY(trunc)
-PUMICE_UNARY(rint) PUMICE_UNARY(round)
-PUMICE_FLOAT(exp) PUMICE_FLOAT(exp2) PUMICE_FLOAT(log) PUMICE_FLOAT(log2) PUMICE_FLOAT(log10)
-PUMICE_BINARY(fmin) PUMICE_BINARY(fmax) PUMICE_BINARY(copysign)
-PUMICE_INLINE float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
-PUMICE_INLINE float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
-PUMICE_INLINE double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
-PUMICE_INLINE float rsqrtf(float x) { return 1 / __builtin_sqrtf(x); }
-PUMICE_INLINE float __expf(float x) { return __builtin_amdgcn_exp2f(x * 0x1.715476p+0f); }
-PUMICE_INLINE float __sinf(float x) { return __builtin_sinf(x); }
-PUMICE_INLINE float __cosf(float x) { return __builtin_cosf(x); }
-
+#include "math_functions.h"
 #include "texture.h"
 
 // printf and assert, in clang's buffered form.

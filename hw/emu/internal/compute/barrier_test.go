@@ -18,7 +18,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/check"
 )
 
-//go:generate go run ../../../../ci/bundle testdata/barrier.hip
+//go:generate go run ../../../../cmd/pumice gen --bundle-only testdata/barrier.hip
 
 //go:embed testdata/barrier.hipfb
 var barrierCode []byte

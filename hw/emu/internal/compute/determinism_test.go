@@ -19,7 +19,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu"
 )
 
-//go:generate go run ../../../../ci/bundle testdata/schedule.hip
+//go:generate go run ../../../../cmd/pumice gen --bundle-only testdata/schedule.hip
 
 //go:embed testdata/schedule.hipfb
 var scheduleCode []byte

@@ -16,7 +16,7 @@ import (
 	"github.com/pumice-gpu/pumice/internal/chip"
 )
 
-//go:generate go run ../../../../ci/bundle testdata/known.hip
+//go:generate go run ../../../../cmd/pumice gen --bundle-only testdata/known.hip
 //go:embed testdata/known.hipfb
 var known []byte
 

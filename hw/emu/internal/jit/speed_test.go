@@ -12,7 +12,7 @@ import (
 	"github.com/pumice-gpu/pumice/hw/emu/internal/jit"
 )
 
-//go:generate go run ../../../../ci/bundle testdata/speed.hip
+//go:generate go run ../../../../cmd/pumice gen --bundle-only testdata/speed.hip
 
 //go:embed testdata/speed.hipfb
 var speedCode []byte

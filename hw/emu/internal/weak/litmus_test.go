@@ -1,6 +1,6 @@
 package weak_test
 
-//go:generate go run ../../../../ci/bundle testdata/litmus.hip
+//go:generate go run ../../../../cmd/pumice gen --bundle-only testdata/litmus.hip
 
 import (
 	"cmp"

@@ -1,0 +1,2 @@
+// HIP keeps this name for older programs.
+#include "hip_runtime.h"
