@@ -61,6 +61,19 @@ func TestCheckersFindAHostThatDoesNotWait(t *testing.T) {
 	})
 }
 
+func TestLeaksAreFoundOnRequest(t *testing.T) {
+	eachStack(t, func(t *testing.T, s stack) {
+		flags, program := "--cus 8 --gpu "+s.target, s.hip(t, "leaks")
+		status, report := failure(t, s.serve(t, flags+" --check leak", program))
+		assert.Equal(t, "exit status 66", status)
+		assert.Regexp(t, `(?s)\(2 times\)\n  allocation by the host\n.*leaks.hip:14\n.*leaks.hip:22\n  allocation of 100 bytes.*leaks.hip:27\n  allocation of 200 bytes`, report)
+		assert.Contains(t, report, "2 findings")
+		output(t, s.serve(t, flags+" --check all", program))
+		output(t, s.serve(t, flags+" --check leak,all", program, "mended"))
+		output(t, s.serve(t, flags+" --check leak", program, "reset"))
+	})
+}
+
 func TestCheckersAreSilentOnCorrectPrograms(t *testing.T) {
 	eachStack(t, func(t *testing.T, s stack) {
 		for _, name := range []string{"streams", "printf"} {

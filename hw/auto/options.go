@@ -65,7 +65,7 @@ func settings() []setting {
 		{"threads", "run waves on `N` host threads (default all that the cgroup allows)", func(o *Options, v string) error { return setCount(&o.Threads, v) }},
 		{"seed", "pick schedule `N` (default 0)", func(o *Options, v string) error { return setNumber(&o.Seed, v) }},
 		{"preempt", "save and restore the running waves about every `N` wave instructions", func(o *Options, v string) error { return setNumber(&o.Preempt, v) }},
-		{"check", "run the checkers in `LIST`: mem, race, uninit, wait, hazard, barrier, coherence, or all", (*Options).setCheckers},
+		{"check", "run the checkers in `LIST`: mem, race, uninit, wait, hazard, barrier, coherence or all of those, and leak", (*Options).setCheckers},
 		{"suppress", "hide the findings that the lines of `FILE` match, such as race:scan.h:42", (*Options).readSuppressions},
 		{"sarif", "write the findings to `FILE` as SARIF too; %p is the process id", func(o *Options, v string) error { o.SARIF = v; return nil }},
 		{"inject", "cause a fault, `KIND:key=value,...`, such as reset:after=10us; may be repeated", (*Options).addInjections},

@@ -23,11 +23,13 @@ const (
 	Hazard                    // too few wait states between dependent instructions
 	Barrier                   // barriers that not all of a workgroup meets
 	Coherence                 // atomics and polling that do not work on their kind of memory
+	Leak                      // memory from HIP that a served program has not freed when it ends
 
+	// All is every checker of kernels. Leak is left out, since many correct programs leave their memory to the driver.
 	All = Mem | Race | Uninit | Wait | Hazard | Barrier | Coherence
 )
 
-var names = []string{"mem", "race", "uninit", "wait", "hazard", "barrier", "coherence"}
+var names = []string{"mem", "race", "uninit", "wait", "hazard", "barrier", "coherence", "leak"}
 
 func (s Set) String() string {
 	var chosen []string
@@ -50,9 +52,9 @@ func ParseSet(list string) (s Set, err error) {
 		case i >= 0:
 			s |= 1 << i
 		case word == "all":
-			s = All
+			s |= All
 		case word != "none":
-			return 0, fmt.Errorf("%w: no checker is called %q; use %v or all", hw.ErrInvalid, word, All)
+			return 0, fmt.Errorf("%w: no checker is called %q; use %v or all", hw.ErrInvalid, word, All|Leak)
 		}
 	}
 	return s, nil
@@ -61,10 +63,11 @@ func ParseSet(list string) (s Set, err error) {
 // A Frame is a place in the source. Without -g it has only a function.
 type Frame = source.Frame
 
-// A Site is an instruction that a wave executed, or a packet of a copy engine.
+// A Site is an instruction that a wave executed, a packet of a copy engine, or a call that the host made.
 type Site struct {
 	Role        string // what it did, such as "read" or "earlier write"
 	Kernel      string // demangled; empty for a copy engine
+	OnHost      bool   // it then has only a Role and Frames
 	GPU         int    // counts the machine's GPUs from 0
 	PC          hw.Addr
 	Instruction string
@@ -124,6 +127,9 @@ func (f Finding) String() string {
 }
 
 func (s *Site) summary() string {
+	if s.OnHost {
+		return s.Role + " by the host"
+	}
 	if s.Kernel == "" {
 		return fmt.Sprintf("%s by a copy engine of GPU %d", s.Role, s.GPU)
 	}

@@ -76,6 +76,9 @@ func locate(frame Frame, site *Site) (l sarifLocation) {
 	uri := url.URL{Path: frame.File}
 	if frame.File == "" {
 		name, _, _ := strings.Cut(cmp.Or(site.Kernel, "copy-engine"), "(")
+		if site.OnHost {
+			name = "host"
+		}
 		uri.Path = "no-source/" + name
 	} else if path.IsAbs(frame.File) {
 		uri.Scheme = "file"

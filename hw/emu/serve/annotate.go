@@ -39,6 +39,8 @@ func (s *server) annotate(call *intercept.Call) error {
 	switch signals, value := process.Signals(), note.Addr+aql.SignalValueOffset; {
 	case note.Kind == hsatool.Target || note.Kind == hsatool.Unknown:
 		return s.checkTarget(call, &note)
+	case (note.Kind == hsatool.Acquired || note.Kind == hsatool.Relinquished) && s.machine.ChecksLeaks():
+		return c.holdings.note(call, process, &note)
 	case note.Kind == hsatool.Pinning:
 		process.Pinning(note.Addr, note.Size)
 	case note.Kind == hsatool.Unpinned:

@@ -38,6 +38,7 @@ type client struct {
 	tether    *job.Tether    // without a server it could only spin
 	contexts  []*kfdContext  // the primary first
 	trimmed   time.Time
+	holdings  holdings
 	isAdopted bool // its debugger has made it a client
 
 	node    int
@@ -196,4 +197,5 @@ func (s *server) dismiss(c *client) {
 	c.closeMailbox()
 	c.tether.Cut()
 	s.judgeLater(c.conduct)
+	c.reportLeaks()
 }

@@ -49,7 +49,7 @@ func run(ctx context.Context, machine *emu.Machine, cmd *exec.Cmd, config Config
 		return err
 	}
 	defer v.job.Close()
-	if v.listener, err = intercept.Start(cmd, intercept.Config{Answer: s.answer, All: all, Traces: config.Trace != nil, Prepare: v.job.Prepare}); err != nil {
+	if v.listener, err = intercept.Start(cmd, intercept.Config{Answer: s.answer, All: all, Traces: config.Trace != nil || s.machine.ChecksLeaks(), Prepare: v.job.Prepare}); err != nil {
 		return err
 	}
 	exited := make(chan error, 1)

@@ -105,3 +105,11 @@ func (m *Machine) DroppedFindings() int {
 	}
 	return m.checker.Dropped()
 }
+
+// ChecksLeaks reports whether the leak checker is on.
+func (m *Machine) ChecksLeaks() bool { return m.config.Check.Checkers&check.Leak != 0 }
+
+// ReportLeak tells of memory that the process had not freed when it ended, and of the calls that allocated it.
+func (p *Process) ReportLeak(a check.Allocation, frames []check.Frame) {
+	p.machine.checker.Leaked(p.Name(), p.Command(), a, frames)
+}

@@ -50,7 +50,21 @@ const (
 	RangeStarted // by name, with the id Data
 	RangeStopped // with the id Data
 	Reserved     // Size packets from the index Data, in the queue at Addr. It fails if the job is not traced
+
+	// These are for the leak checker, and fail without it.
+
+	Acquired     // from HIP, Size bytes at Addr, by the [Callers] at Data
+	Relinquished // what was acquired at Addr, or with no Addr everything
 )
+
+// Callers is the stack of a call, the innermost first. Entries with no Offset say nothing.
+type Callers [12]Caller
+
+// A Caller is a return address, as an address of the ELF file whose name lies at File. The program itself has no name.
+type Caller struct {
+	_                       structs.HostLayout
+	Offset, File, FileBytes uint64
+}
 
 // Confined comes from the Python package, whose releases are not tied to the command's, so its number stays. At Addr lie Size pairs
 // of an address and a length: an allocation, and then the parts of it that kernels may use. It fails if no checker wants to know.

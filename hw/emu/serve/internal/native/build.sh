@@ -19,7 +19,7 @@ for pair in amd64:x86_64 arm64:aarch64; do
   set -- -fPIC -shared -fno-plt -funwind-tables -Wl,--no-undefined,-Bsymbolic,--hash-style=gnu,--version-script=preload.map \
     link.c ask.c files.c folders.c process.c agent.c streams.c node.c
   compile preload.so "$@"
-  compile tracing.so "$@" -DTRACING calls.c
+  compile tracing.so "$@" -DTRACING calls.c leaks.c
   compile keeper -static keeper.c
   compile witness -static witness.c
 done

@@ -27,7 +27,7 @@ type Part string
 // The parts.
 const (
 	Preload Part = "preload.so"
-	Tracing Part = "tracing.so" // takes the place of Preload in a job that is traced
+	Tracing Part = "tracing.so" // takes the place of Preload in a job that is traced, or checked for leaks
 	Tool    Part = "tool.so"
 	Network Part = "network.so"
 	Keeper  Part = "keeper"

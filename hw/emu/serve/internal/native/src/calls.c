@@ -31,7 +31,9 @@ static void tell_name(word kind, const char *name, word data) { tell(kind, (word
 #define TRACED(name)                                                  \
   static int traced_##name(PARAMETERS) {                              \
     tell_name(CALLING, #name, 0);                                     \
+    before_hip(#name, a);                                             \
     int status = ((int (*)(PARAMETERS))find_elsewhere(#name))(ARGUMENTS); \
+    if (status == 0) after_hip(#name, a, b, c, d);                    \
     tell(RETURNED, 0, 0, status);                                     \
     return status;                                                    \
   }                                                                   \

@@ -116,6 +116,18 @@ void *find_elsewhere(const char *name) {
   return search.function;
 }
 
+#ifdef TRACING
+IMPORTED int dladdr1(void *address, void *info, struct link_map **map, int flags);
+
+struct place place_of(void *address) {
+  enum { RTLD_DL_LINKMAP = 2 };
+  word info[4];
+  struct link_map *map = 0;
+  if (!dladdr1 || !dladdr1(address, info, &map, RTLD_DL_LINKMAP) || map->l_ld == _DYNAMIC) return (struct place){0};
+  return (struct place){(word)address - map->l_addr, (word)map->l_name, length(map->l_name)};
+}
+#endif
+
 // A library that is opened with RTLD_DEEPBIND, as Julia opens ROCm, finds libc's symbols before ours. So libc's own table
 // is made to name our functions.
 static void redirect_libc(void) {

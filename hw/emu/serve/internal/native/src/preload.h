@@ -22,6 +22,16 @@
 #ifdef TRACING
 #define WHEN_TRACING(X) X(dlsym)
 void *find_hip(const char *name);
+
+// These are given the first arguments of each traced call, and after_hip only of one that succeeds.
+void before_hip(const char *name, word a);
+void after_hip(const char *name, word a, word b, word c, word d);
+
+// A place is an hsatool.Caller. It is zero for an address in this library, or in none.
+struct place {
+  word offset, file, file_length;
+};
+struct place place_of(void *address);
 #else
 #define WHEN_TRACING(X)
 #define find_hip find_elsewhere
