@@ -131,7 +131,7 @@ func TestROCrDumpsTheGPUsCore(t *testing.T) {
 		groups, err := area.Read(readCore(t, file, dump, q.SaveArea), hw.Target(device.Target))
 		require.NoError(t, err)
 		for _, g := range groups {
-			assert.EqualValues(t, 3*(128*g.Waves[0].State().Workgroup[0]+7), binary.LittleEndian.Uint32(g.LDS[4*7:]))
+			assert.Equal(t, 3*(128*g.Waves[0].State().Workgroup[0]+7), binary.LittleEndian.Uint32(g.LDS[4*7:]))
 			for _, w := range g.Waves {
 				stopped += int(w.TrapState().Temporaries[6] >> 30 & 1) // as ROCr's handler marks it
 			}

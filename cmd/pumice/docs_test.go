@@ -61,3 +61,12 @@ func TestManualsLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestREADMEShowsRealOutput(t *testing.T) {
+	shown := regexp.MustCompile("(?s)```console\n\\$ go run ./cmd/pumice (.*?)\n(.*?)```").FindStringSubmatch(string(read(t, "../../README.md")))
+	require.NotNil(t, shown)
+	t.Chdir("../..")
+	got := pumice(t, strings.Fields(strings.Replace(shown[1], "out:x.bin", "out:"+filepath.Join(t.TempDir(), "x.bin"), 1))...)
+	assert.Equal(t, 66, got.status)
+	assert.Contains(t, got.err, shown[2])
+}

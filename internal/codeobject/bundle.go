@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -114,15 +115,15 @@ func Bundle(objects []*Object) []byte {
 	for _, o := range objects {
 		end += entryBytes + len(label(o))
 	}
-	bundle := make([]byte, end)
+	bundle := make([]byte, end) // room for the header
 	header := binary.LittleEndian.AppendUint64([]byte(bundleMagic), uint64(len(objects)))
 	for _, o := range objects {
-		bundle = append(bundle, make([]byte, -len(bundle)&(alignment-1))...)
+		bundle = slices.Concat(bundle, make([]byte, -len(bundle)&(alignment-1)))
 		for _, field := range []int{len(bundle), len(o.Bytes()), len(label(o))} {
 			header = binary.LittleEndian.AppendUint64(header, uint64(field))
 		}
 		header = append(header, label(o)...)
-		bundle = append(bundle, o.Bytes()...)
+		bundle = slices.Concat(bundle, o.Bytes())
 	}
 	copy(bundle, header)
 	return bundle

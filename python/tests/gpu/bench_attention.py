@@ -6,11 +6,26 @@ import sys
 import time
 
 
+def mend_interpreter():
+    """That of Triton 3.6 turns a loop's bound into an int in a way that NumPy 2.5 refuses."""
+    from triton.runtime import interpreter
+
+    patch = interpreter._patch_lang_tensor
+
+    def mended(tensor, scope):
+        patch(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: self.handle.data.item())
+
+    interpreter._patch_lang_tensor = mended
+
+
 def measure(tile):
     import kernels
     import numpy as np
     import torch
 
+    if os.environ.get("TRITON_INTERPRET"):
+        mend_interpreter()
     q, k, v = torch.randn(3, 4, 1024, 64, generator=torch.manual_seed(0)).half()
     out, times = torch.zeros(q.shape), []
     for _ in range(4):  # the first compiles

@@ -90,7 +90,7 @@ func (c *Context) SaveRemains() {
 	for _, g := range groups {
 		for i := range g.frame.slots[:g.frame.used] {
 			if w := &g.frame.slots[i]; w.Stop == wave.Faulted && c.traps.Handles(g.fault) {
-				c.gpu.pool.workers[0].trapEngine(g).Handle(w, g.fault) // a handler that fails leaves the wave where it stood
+				_, _ = c.gpu.pool.workers[0].trapEngine(g).Handle(w, g.fault) // a handler that fails leaves the wave where it stood
 			}
 		}
 	}

@@ -24,8 +24,8 @@ func NewEngine() *Engine { return &Engine{interpreter: interp.New()} }
 // Serve comes before the turns of a workgroup, whose states are by the index of the wave.
 func (e *Engine) Serve(settings *Settings, states []State) { e.settings, e.states = settings, states }
 
-// afterInstruction stands for a trap that is no fault: a step, or a watchpoint.
-var afterInstruction = &hw.Fault{Kind: hw.ErrTrap, Detail: "a debugger has set the wave to trap after an instruction"}
+// errAfterInstruction stands for a trap that is no fault: a step, or a watchpoint.
+var errAfterInstruction = &hw.Fault{Kind: hw.ErrTrap, Detail: "a debugger has set the wave to trap after an instruction"}
 
 // Prepare is part of [wave.Engine], as are the methods below.
 func (*Engine) Prepare(*wave.Env, wave.Kernel) wave.Registers { return wave.AllRegisters() }
@@ -57,7 +57,7 @@ func (e *Engine) Run(w *wave.Wave) wave.Stop {
 	l, s := &layouts[w.Env.Target.Gen], &e.states[w.Place.Index]
 	for s.Status&l.halt == 0 {
 		if s.isDue(l) {
-			e.fault = afterInstruction
+			e.fault = errAfterInstruction
 			return wave.Faulted
 		}
 		in, ordered := e.interpreter.Peek(w)
