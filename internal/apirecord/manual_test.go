@@ -46,6 +46,10 @@ var (
 func must[T any](v T, _ error) T { return v }
 
 func check(error) {}
+
+var LoadSaxpy func(context.Context, *hip.Device) (interface {
+	Saxpy(*hip.Stream, hip.Shape, int32, float32, *hip.Buffer[float32], *hip.Buffer[float32]) error
+}, error)
 `
 
 func TestTheGoInTheManualCompiles(t *testing.T) {
@@ -69,6 +73,9 @@ func TestTheGoInTheManualCompiles(t *testing.T) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, block := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+			if strings.Contains(block[1], "\npackage ") { // a whole file, which the test of its tutorial builds
+				continue
+			}
 			assert.Empty(t, typeErrors(t, reader, header.String()+sourceOf(block[1])), "%s:\n%s", page, block[1])
 			blocks++
 		}
