@@ -2,6 +2,7 @@ package sdma_test
 
 import (
 	"fmt"
+	"reflect"
 	"testing"
 
 	"github.com/pumice-gpu/pumice/hw"
@@ -32,7 +33,7 @@ func FuzzParse(f *testing.F) {
 	for _, packet := range []sdma.Packet{
 		sdma.Nop{Skip: 1}, sdma.Copy{Bytes: 1}, sdma.CopyRect{Dst: window, Src: window, Width: 4, Height: 5, Depth: 6}, sdma.Fill{Bytes: 4},
 		sdma.Fence{}, sdma.Trap{}, sdma.Poll{}, sdma.AtomicAdd{}, sdma.Timestamp{}, sdma.FlushCaches{}, sdma.FlushHostWrites{},
-		sdma.Broadcast{Bytes: 1}, sdma.Swap{Bytes: 1},
+		sdma.Broadcast{Bytes: 1}, sdma.Swap{Bytes: 1}, sdma.Write{Values: []uint32{1}},
 	} {
 		f.Add(packet.Append(nil, 110000))
 	}
@@ -43,7 +44,7 @@ func FuzzParse(f *testing.F) {
 				continue
 			}
 			again, _, err := sdma.Parse(packet.Append(nil, target), target)
-			if size < 4 || size > len(ring) || err != nil || again != packet {
+			if size < 4 || size > len(ring) || err != nil || !reflect.DeepEqual(again, packet) {
 				t.Errorf("%v: %#v, of %d bytes, came back as %#v (%v)", target, packet, size, again, err)
 			}
 		}

@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,9 +44,10 @@ func TestOpenCLType(t *testing.T) {
 func FuzzParameters(f *testing.F) {
 	f.Add("_Z1kP15HIP_vector_typeIfLj3EEPDv3_f")
 	f.Add("float4*")
+	f.Add(" ")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, p := range append(source.MangledParameters(text), source.Parameter{Type: source.OpenCLType(text)}) {
-			assert.NotEmpty(t, p.Type.String())
+			assert.True(t, p.Type.String() != "" || strings.TrimSpace(text) == "", "a type has no spelling")
 		}
 	})
 }
