@@ -149,7 +149,8 @@ func (c *conductor) choose(random *rand.Rand) (kind string, words []string) {
 		}
 		return "HIP", []string{program, name}
 	}
-	cases := pick("^graph/(every|capture|launches) ^dispatch/ ^queue/(barrier|scratch|priority|cu) ^stream/(order|callbacks|close) ^lds/ " +
+	// None of these takes all free memory, which would fail the other programs.
+	cases := pick("^graph/(every|capture|launches) ^dispatch/ ^queue/(barrier|scratch-(grows|behind)|priority|cu) ^stream/(order|callbacks|close) ^lds/ " +
 		"^copy/(fill|box) ^ipc/ ^memory/(pools|kinds|virtual|stream) ^fault/(trap|illegal|bad|abort|close|unmapped)")
 	return "real", []string{c.pumice, "conform", "--backend", "real", "--run", cases}
 }
