@@ -79,6 +79,7 @@ func TestAStaticProgramOutOfReachFailsTheRun(t *testing.T) {
 }
 
 func TestTheProgramInheritsWhatItWouldHave(t *testing.T) {
+	testenv.Tool(t, "bash")
 	t.Parallel()
 	const show = `env | grep -v ^_=; grep -E '^Sig(Ign|Blk)' /proc/self/status; ls /proc/self/fd; ldd /bin/true | cut -d'(' -f1`
 	launcher := []string{testenv.Tool(t, "env"), "--ignore-signal=TERM,PIPE,USR1,QUIT,HUP,TSTP,RTMAX", "--block-signal=USR2,ALRM,INT"}
